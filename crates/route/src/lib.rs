@@ -1,0 +1,1 @@
+//! Links and hops: act as one user on one host, through any chain of SSH logins.

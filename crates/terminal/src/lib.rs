@@ -1,0 +1,1 @@
+//! Shell hooks, their markers, the screen model and command history.

@@ -1,0 +1,1 @@
+//! Where the agent acts: the state machine that follows a terminal, with jobs and file tools.
