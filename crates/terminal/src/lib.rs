@@ -1,1 +1,5 @@
 //! Shell hooks, their markers, the screen model and command history.
+
+mod escape;
+pub mod keys;
+pub mod screen;

@@ -1,0 +1,162 @@
+//! A model of what a terminal shows, from which a viewer can be brought up to date.
+//!
+//! Output is untrusted: no byte sequence makes the model panic or grow without bound, and nothing
+//! that it paints contains a query, so a viewer never types anything in reply to being painted.
+
+mod mark;
+mod model;
+mod modes;
+mod paint;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use alacritty_terminal::grid::Dimensions;
+use alacritty_terminal::index::Line;
+use alacritty_terminal::term::TermMode;
+use alacritty_terminal::vte::ansi::{Processor, Timeout};
+
+use crate::escape::Reassembler;
+use crate::keys::InputModes;
+use model::Model;
+
+/// Rows that are kept above the screen.
+const SCROLLBACK: usize = 1000;
+
+/// The model takes 24 bytes a cell, so larger sizes are clamped to these.
+pub const MAX_ROWS: u16 = 1000;
+pub const MAX_COLS: u16 = 2000;
+
+/// A cell of the screen, counted from 0 at the top left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Cursor {
+    pub x: u16,
+    pub y: u16,
+}
+
+pub struct Screen {
+    stream: Reassembler,
+    parser: Processor<Immediate>,
+    model: Model,
+}
+
+impl Screen {
+    pub fn new(rows: u16, cols: u16) -> Self {
+        Self {
+            stream: Reassembler::default(),
+            parser: Processor::new(),
+            model: Model::new(Size::clamped(rows, cols)),
+        }
+    }
+
+    /// Applies output, and returns what a terminal would answer to the queries in it.
+    pub fn feed(&mut self, output: &[u8]) -> Vec<u8> {
+        self.stream.push(output, |complete| self.parser.advance(&mut self.model, complete));
+        self.model.take_answers()
+    }
+
+    pub fn resize(&mut self, rows: u16, cols: u16) {
+        self.model.resize(Size::clamped(rows, cols));
+    }
+
+    /// Rows and columns.
+    pub fn size(&self) -> (u16, u16) {
+        (self.model.term.screen_lines() as u16, self.model.term.columns() as u16)
+    }
+
+    /// Brings a terminal in any state to this one: scrollback, screen, cursor and modes. What the
+    /// terminal showed before moves into its scrollback. Later output can follow directly, even if
+    /// the last output stopped in the middle of a sequence.
+    pub fn restore(&mut self) -> Vec<u8> {
+        [paint::everything(&mut self.model).as_bytes(), self.stream.held()].concat()
+    }
+
+    /// Turns off the modes that are on, leaving a terminal fit for a shell. This does not change
+    /// the model: feed it the result if the program that set them is gone.
+    pub fn undo_modes(&self) -> Vec<u8> {
+        let cancel = if self.stream.held().is_empty() { "" } else { "\x18" };
+        [cancel, &modes::undo(&self.model)].concat().into_bytes()
+    }
+
+    /// The visible rows as plain text, without trailing blanks or blank rows.
+    pub fn text(&self) -> String {
+        let grid = self.model.term.grid();
+        let mut text = String::new();
+        for line in 0..grid.screen_lines() {
+            text.push_str(paint::plain(&grid[Line::from(line)][..]).trim_end_matches(' '));
+            text.push('\n');
+        }
+        text.truncate(text.trim_end_matches('\n').len());
+        text
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        let point = self.model.term.grid().cursor.point;
+        Cursor { x: point.column.0 as u16, y: point.line.0 as u16 }
+    }
+
+    /// How the foreground program wants keys and pastes encoded.
+    pub fn input_modes(&self) -> InputModes {
+        let mode = self.model.term.mode();
+        InputModes {
+            application_cursor: mode.contains(TermMode::APP_CURSOR),
+            bracketed_paste: mode.contains(TermMode::BRACKETED_PASTE),
+        }
+    }
+
+    /// Remembers the cursor's place, at the end of a prompt.
+    pub fn mark(&mut self) {
+        self.model.mark = Some(mark::Mark::at_cursor(self.model.term.grid_mut()));
+    }
+
+    /// The text from the mark to the end of the cursor's line, with wrapped rows joined. It holds a
+    /// newline once the marked line has been entered. It is empty if nothing is marked, or if the
+    /// mark has scrolled hundreds of rows away.
+    pub fn text_since_mark(&self) -> String {
+        let text = self.model.mark.as_ref().and_then(|mark| mark.text(self.model.term.grid()));
+        text.unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Size {
+    rows: usize,
+    cols: usize,
+}
+
+impl Size {
+    fn clamped(rows: u16, cols: u16) -> Self {
+        // A wide character needs two columns.
+        Self { rows: rows.clamp(1, MAX_ROWS).into(), cols: cols.clamp(2, MAX_COLS).into() }
+    }
+}
+
+impl Dimensions for Size {
+    fn total_lines(&self) -> usize {
+        self.rows
+    }
+
+    fn screen_lines(&self) -> usize {
+        self.rows
+    }
+
+    fn columns(&self) -> usize {
+        self.cols
+    }
+}
+
+/// Applies synchronized updates as they arrive: the model has no flicker to hide, and a query
+/// inside one must not wait for its end.
+#[derive(Default)]
+struct Immediate;
+
+impl Timeout for Immediate {
+    fn set_timeout(&mut self, _: Duration) {}
+
+    fn clear_timeout(&mut self) {}
+
+    fn pending_timeout(&self) -> bool {
+        false
+    }
+}
