@@ -18,4 +18,4 @@ pub use link::{Link, LinkKind};
 pub use modes::TerminalModes;
 pub use process::{Ending, Exit, Output, Process, Reader, Stream, Writer};
 pub use pty::{PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize};
-pub use script::quote;
+pub use script::{quote, stripped};

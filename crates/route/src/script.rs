@@ -41,7 +41,7 @@ pub(crate) fn line(script: &[u8]) -> Result<Vec<u8>, LinkError> {
 }
 
 /// An embedded script without its comment lines and indentation, which need not travel.
-pub(crate) fn stripped(source: &str) -> Vec<u8> {
+pub fn stripped(source: &str) -> Vec<u8> {
     let lines = source.lines().map(str::trim_start);
     let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
     code.flat_map(|line| line.bytes().chain([b'\n'])).collect()
