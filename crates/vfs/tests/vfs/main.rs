@@ -1,0 +1,5 @@
+//! The client and the mount against OpenSSH's own `sftp-server`, which serves this machine's files.
+#![allow(clippy::unwrap_used)]
+
+mod client;
+mod server;
