@@ -1,0 +1,3 @@
+//! The real binary against the test fleet, one file a behaviour. Run these with `scripts/test`.
+
+mod fleet;
