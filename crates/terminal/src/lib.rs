@@ -1,5 +1,6 @@
 //! Shell hooks, their markers, the screen model and command history.
 
 mod escape;
+pub mod history;
 pub mod keys;
 pub mod screen;
