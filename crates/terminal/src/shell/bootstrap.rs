@@ -1,0 +1,147 @@
+//! How a shell comes to have hooks, with no file of ours on its host.
+//!
+//! `ssh`, `sudo` or `su` runs a short [`stub`], which says hello and reads one line from the
+//! terminal: the [`Boot`] script. That reports the account, starts the sidecar if there is one,
+//! and becomes the user's shell, with the hooks on descriptor 9.
+
+use bstr::ByteSlice;
+
+use crate::marker::Token;
+
+/// The key (Ctrl+Alt+Shift+F12) that asks a shell's line editor to fetch a line from the daemon.
+pub const SUMMON: &[u8] = b"\x1b[24;8~";
+
+/// A shell that has hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Bash,
+}
+
+impl Dialect {
+    pub fn of(shell: &[u8]) -> Option<Self> {
+        match shell.rsplit_str("/").next()? {
+            b"bash" => Some(Self::Bash),
+            _ => None,
+        }
+    }
+
+    /// The script that starts this shell, and the files that make up its hooks.
+    fn scripts(self) -> (&'static str, &'static [&'static str]) {
+        const MARK: &str = include_str!("scripts/mark.sh");
+        const FOLLOW: &str = include_str!("scripts/follow.sh");
+        match self {
+            Self::Bash => (
+                include_str!("scripts/launch-bash.sh"),
+                &[MARK, FOLLOW, include_str!("scripts/hooks.bash")],
+            ),
+        }
+    }
+}
+
+/// The command that starts a followed shell.
+///
+/// It is one line with no `$` or `!`, and means the same to bash, zsh, fish, ash and tcsh, also
+/// after `sudo -i eval` has quoted it in its own way.
+pub fn stub(nonce: Token) -> String {
+    let origin = through_sh(include_str!("scripts/origin.sh"), nonce);
+    format!("{origin}; {}", restart(nonce))
+}
+
+/// As [`stub`], in place of a shell whose environment is to be kept.
+pub fn restart(nonce: Token) -> String {
+    format!("exec {}", through_sh(include_str!("scripts/stub.sh"), nonce))
+}
+
+fn through_sh(source: &str, nonce: Token) -> String {
+    let mut format = String::new();
+    for character in code(source).collect::<Vec<_>>().join(" ").chars() {
+        match character {
+            '$' | '!' | '\'' | '"' | '`' | '\\' | '%' => {
+                format.push_str(&format!("\\{:03o}", u32::from(character)));
+            }
+            _ => format.push(character),
+        }
+    }
+    // The substitution cannot be quoted here, so `set -f` keeps file names out of it.
+    format!("/bin/sh -c 'set -f; eval `printf \"{format}\"`' {}", nonce.as_bytes().as_bstr())
+}
+
+/// The line that gives `text` to the waiting stub or hook whose nonce this is.
+///
+/// Should it reach a prompt instead, it is a comment, or else one quoted word that names nothing.
+pub fn answer(nonce: Token, text: &[u8]) -> Vec<u8> {
+    [b" #", nonce.as_bytes(), &escaped(text), b"\n"].concat()
+}
+
+/// One single-quoted word of printable ASCII, from which `printf %b` makes `text`.
+fn escaped(text: &[u8]) -> Vec<u8> {
+    let mut word = vec![b'\''];
+    for &byte in text {
+        match byte {
+            b'\n' => word.extend(br"\n"),
+            b' '..=b'~' if !br"'\!".contains(&byte) => word.push(byte),
+            _ => word.extend(format!("\\0{byte:03o}").bytes()),
+        }
+    }
+    word.push(b'\'');
+    word
+}
+
+/// The lines of a script that need to travel: a terminal is read a byte at a time.
+fn code(source: &str) -> impl Iterator<Item = &str> {
+    source.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// What the stub is to do.
+#[derive(Clone, Debug, Default)]
+pub struct Boot {
+    /// The path of the shell to start.
+    pub shell: Vec<u8>,
+    pub login: bool,
+    pub motd: bool,
+    /// Whether the prompt gets the `[hopline]` prefix.
+    pub prefix: bool,
+    /// Whether `sudo`, `su` and `doas` are followed, besides `ssh`.
+    pub switches: bool,
+    /// Shell text that sets up the environment and umask.
+    pub prepare: Vec<u8>,
+    /// Shell text whose output is reported with the account.
+    pub sidecar: Vec<u8>,
+}
+
+impl Boot {
+    pub fn script(&self, nonce: Token) -> Vec<u8> {
+        let flag = |on| if on { "1" } else { "" };
+        let programs = if self.switches { "ssh sudo su doas" } else { "ssh" };
+        let prefix = if self.prefix { "[hopline] " } else { "" };
+        let settings = [
+            ("nonce", nonce.as_bytes().to_str_lossy()),
+            ("login", flag(self.login).into()),
+            ("motd", flag(self.motd).into()),
+            ("programs", programs.into()),
+            ("prefix", prefix.into()),
+        ];
+        let settings = settings.map(|(name, value)| format!("__hopline_{name}='{value}'\n")).concat();
+
+        let mut script = settings.clone().into_bytes();
+        script.extend([b"__hopline_shell=$(printf %b ", &*escaped(&self.shell), b")\n"].concat());
+        script.extend([b"__hopline_prepare() { :\n", &*self.prepare, b"\n}\n"].concat());
+        script.extend([b"__hopline_sidecar() { :\n", &*self.sidecar, b"\n}\n"].concat());
+        let mut append = |source: &str| {
+            script.extend(code(source).flat_map(|line| line.bytes().chain(*b"\n")));
+        };
+        append(include_str!("scripts/mark.sh"));
+        append(include_str!("scripts/boot.sh"));
+        match Dialect::of(&self.shell).map(Dialect::scripts) {
+            Some((launcher, hooks)) => {
+                append("exec 9<<'__hopline_end'");
+                append(&settings);
+                hooks.iter().for_each(|source| append(source));
+                append("__hopline_end");
+                append(launcher);
+            }
+            None => append(r#"__hopline_plain "${__hopline_shell##*/} is not a shell that is followed""#),
+        }
+        script
+    }
+}

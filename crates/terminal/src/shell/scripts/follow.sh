@@ -1,0 +1,71 @@
+# shellcheck shell=sh disable=SC2154
+# The part of the hooks that bash, zsh and ash share. Each defines __hopline_standing, which reports
+# the environment and directory, and __hopline_is_main, which is false in a subshell.
+
+# Makes this shell's secret. The nonce has been in an argument; the secret never is.
+__hopline_announce() {
+    __hopline_reply=$(command -p od -An -N12 -tx1 /dev/urandom | command -p tr -d ' \n')
+    __hopline_mark secret "$__hopline_reply"
+    __hopline_token=$__hopline_reply
+}
+
+# Reads the daemon's answer from the raw terminal into __hopline_reply. An answer is a line that
+# holds the nonce. What precedes it is type-ahead, which goes back to the daemon. An empty answer
+# asks only for that.
+__hopline_receive() {
+    __hopline_ahead=
+    while :; do
+        LC_ALL=C IFS= read -r __hopline_line || {
+            # TMOUT ends a `read` with a status above 128.
+            [ $? -gt 128 ] && continue
+            return 1
+        }
+        case $__hopline_line in
+        *" #$__hopline_nonce"*)
+            __hopline_mark ahead "$__hopline_ahead${__hopline_line%%" #$__hopline_nonce"*}"
+            __hopline_ahead=
+            __hopline_reply=${__hopline_line#*"$__hopline_nonce"\'}
+            if [ "$__hopline_reply" != \' ]; then
+                __hopline_reply=$(printf %b "${__hopline_reply%\'}")
+                return 0
+            fi
+            ;;
+        *) __hopline_ahead=$__hopline_ahead$__hopline_line$__hopline_newline ;;
+        esac
+    done
+}
+
+# Whether this call could be a login. It errs towards yes: the daemon parses the arguments.
+__hopline_may_follow() {
+    case " $* " in
+    " ssh "* | " exec "* | *" su "* | *" -"*) [ -t 0 ] && [ -t 1 ] && __hopline_is_main ;;
+    *) return 1 ;;
+    esac
+}
+
+# Runs "$@" as the daemon directs. During an in-process hop this waits, with the terminal raw.
+__hopline_follow() {
+    __hopline_reply='command "$@"'
+    if __hopline_may_follow "$@" && __hopline_modes=$(command -p stty -g); then
+        __hopline_standing
+        command -p stty raw -echo
+        __hopline_mark follow "$@" 2>/dev/null && __hopline_receive
+        command -p stty "$__hopline_modes"
+        __hopline_mark resumed 2>/dev/null
+        eval "$__hopline_reply"
+        set -- "$?"
+        __hopline_mark left "$1" 2>/dev/null
+        return "$1"
+    fi
+    command "$@"
+}
+
+__hopline_unfollowed() {
+    __hopline_mark unfollowed "$1"
+}
+
+# Sets __hopline_umask. Linux tells it without a fork.
+__hopline_read_umask() {
+    { read -r __hopline_line && IFS=' 	' read -r __hopline_line __hopline_umask; } 2>/dev/null </proc/self/status
+    [ "${__hopline_line-}" = Umask: ] || __hopline_umask=$(umask)
+}
