@@ -1,1 +1,3 @@
 //! Where the agent acts: the state machine that follows a terminal, with jobs and file tools.
+
+pub mod files;

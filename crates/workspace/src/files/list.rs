@@ -1,0 +1,166 @@
+//! `ls` and `stat`.
+
+use std::collections::BTreeMap;
+
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use super::script::{Running, Script};
+use super::{FileError, Files, Version};
+
+/// The most text that a listing holds, whatever its limit.
+const MEMORY_LIMIT: usize = 256 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    File,
+    Directory,
+    Symlink,
+    Fifo,
+    Socket,
+    CharDevice,
+    BlockDevice,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub name: BString,
+    pub kind: Kind,
+    /// The permission bits, with setuid, setgid and sticky.
+    pub mode: u32,
+    pub size: u64,
+    /// Seconds since 1970.
+    pub modified: i64,
+    pub links: u64,
+    pub uid: u32,
+    pub gid: u32,
+    /// The owner's name on that host, or else its number.
+    pub user: String,
+    pub group: String,
+    /// What a symbolic link holds.
+    pub target: Option<BString>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// Absolute.
+    pub path: BString,
+    pub entry: Entry,
+    /// Of the file that the path leads to, if it is a regular one and can be read.
+    pub version: Option<Version>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    /// The first by name, in byte order.
+    pub entries: Vec<Entry>,
+    /// How many there are in all.
+    pub total: u64,
+    pub warnings: Vec<String>,
+}
+
+impl Files {
+    /// Describes a symbolic link itself, unless told to `follow` it.
+    pub async fn stat(&self, path: &[u8], follow: bool) -> Result<Status, FileError> {
+        let target = self.locate(path).await?;
+        let script = Script::new(&target).set("follow", if follow { "-L" } else { "" });
+        let mut running = script.code(include_str!("list.sh")).code("stat_path").start().await?;
+        let facts = running.field().await?;
+        let mut entry = entry(&facts, &mut running).await?;
+        let version = Version::parse(&running.field().await?);
+        running.finish().await?;
+        let mut parts = target.path.rsplit_str("/");
+        entry.name = parts.find(|part| !matches!(*part, b"" | b".")).unwrap_or(b"/").into();
+        Ok(Status { path: target.path, entry, version })
+    }
+
+    /// Lists a folder, hidden entries included. Anything else is listed as itself.
+    pub async fn list(&self, path: &[u8], limit: usize) -> Result<Listing, FileError> {
+        let target = self.locate(path).await?;
+        let script = Script::new(&target).code(include_str!("list.sh")).code("list_path");
+        let mut running = script.start().await?;
+        running.field().await?;
+
+        let (mut first, mut total, mut held) = (BTreeMap::new(), 0, 0);
+        while let Some(facts) = running.next_field().await? {
+            let entry = entry(&facts, &mut running).await?;
+            if entry.name.contains(&b'/') || !super::path::stays_below(&entry.name) {
+                return Err(running.malformed(format!("it lists {:?}", entry.name)));
+            }
+            total += 1;
+            held += entry.weight();
+            first.insert(entry.name.clone(), entry);
+            if first.len() > limit {
+                held -= first.pop_last().map_or(0, |(_, entry)| entry.weight());
+            }
+            if held > MEMORY_LIMIT {
+                let purpose = "to list whole; give a lower limit";
+                return Err(FileError::TooLarge { path: target.name(), purpose });
+            }
+        }
+        let mut warnings = Vec::new();
+        running.finish_partial(&mut warnings).await?;
+        Ok(Listing { entries: first.into_values().collect(), total, warnings })
+    }
+}
+
+/// Reads the rest of the entry that starts with `facts`.
+async fn entry(facts: &[u8], running: &mut Running) -> Result<Entry, FileError> {
+    let (name, target) = (running.field().await?, running.field().await?);
+    Entry::parse(facts, name, target).ok_or_else(|| running.malformed("an entry is garbled"))
+}
+
+impl Entry {
+    fn parse(facts: &[u8], name: Vec<u8>, target: Vec<u8>) -> Option<Self> {
+        let facts = facts.to_str_lossy();
+        let facts: Vec<_> = facts.trim_start().split(':').collect();
+        let &[mode, size, modified, links, uid, gid, user, group, ..] = facts.as_slice() else {
+            return None;
+        };
+        let (kind, mode) = parse_mode(mode.as_bytes())?;
+        let named = |name: &str, number: &str| if name == "UNKNOWN" { number } else { name }.into();
+        Some(Self {
+            name: name.into(),
+            kind,
+            mode,
+            size: size.parse().ok()?,
+            modified: modified.split('.').next()?.parse().ok()?,
+            links: links.parse().ok()?,
+            uid: uid.parse().ok()?,
+            gid: gid.parse().ok()?,
+            user: named(user, uid),
+            group: named(group, gid),
+            target: (kind == Kind::Symlink).then(|| target.into()),
+        })
+    }
+
+    fn weight(&self) -> usize {
+        let target = self.target.as_ref().map_or(0, |target| target.len());
+        size_of::<Self>() + 2 * self.name.len() + self.user.len() + self.group.len() + target
+    }
+}
+
+/// Reads `drwxr-sr-x`, the one form of a mode that every `stat` and `find` can print.
+fn parse_mode(text: &[u8]) -> Option<(Kind, u32)> {
+    let kind = match text.first()? {
+        b'-' => Kind::File,
+        b'd' => Kind::Directory,
+        b'l' => Kind::Symlink,
+        b'p' => Kind::Fifo,
+        b's' => Kind::Socket,
+        b'c' => Kind::CharDevice,
+        b'b' => Kind::BlockDevice,
+        _ => return None,
+    };
+    let mut mode = 0;
+    for (index, letter) in text.get(1..10)?.iter().enumerate() {
+        if letter.is_ascii_lowercase() {
+            mode |= 0o400 >> index;
+        }
+        if b"sStT".contains(letter) {
+            mode |= 0o4000 >> (index / 3);
+        }
+    }
+    Some((kind, mode))
+}

@@ -1,0 +1,156 @@
+# shellcheck shell=sh disable=SC2034,SC2154
+# Replaces a file's content so that it ends up old or new, never partial.
+#
+# The whole content is staged first. It is then renamed over the file if that keeps everything else
+# about it, and is otherwise written over it in place, with a copy to go back to.
+
+# Whether $1 does not exist. Ends the script if it is out of reach for another reason, such as a
+# loop or a link that the kernel refuses to follow.
+absent() {
+    [ -e "$1" ] && return 1
+    reason=$(stat -L "$1" 2>&1) && return 1
+    case $reason in *"No such file or directory") return 0 ;; esac
+    printf '%s\n' "$reason" >&2
+    exit 1
+}
+
+# Sets $folder to the nearest ancestor of $1 that exists; the root is the empty string.
+nearest_folder() {
+    folder=${1%/*}
+    until [ -e "$folder/" ]; do folder=${folder%/*}; done
+}
+
+# Sets $file to where the symbolic link $1 leads. The dot protects a target's final newline.
+follow() {
+    file=$1
+    while [ -L "$file" ]; do
+        link=$(readlink -n "$file" && echo .) || exit
+        case $link in /*) file=${link%.} ;; *) file=${file%/*}/${link%.} ;; esac
+    done
+}
+
+# Creates a file in the folder $1, open as descriptor 3. $stage is its name. $staged reaches it by
+# descriptor where that is possible, so that the folder's owner cannot swap it for a link.
+open_stage() {
+    stage=$1/.hopline-$nonce
+    staged=$stage
+    set -C
+    command exec 3>"$stage" || return
+    set +C
+    [ ! -f /proc/self/fd/3 ] || staged=/proc/self/fd/3
+}
+
+open_stage_anywhere() {
+    for place in "$folder" "${TMPDIR:-/tmp}" /var/tmp /dev/shm "${HOME:-/tmp}"; do
+        { open_stage "$place"; } 2>/dev/null && return
+    done
+    open_stage "$folder"
+}
+
+# settle FILE SIZE: cuts the file to that size and flushes it, which also reports delayed errors.
+settle() {
+    dd if=/dev/null of="$1" bs=1 seek="$2" conv=fsync
+}
+
+# Renames the staged file over $file, if it can be made the same in all but content. Only GNU cp
+# can tell and copy ACLs and extended attributes. A bind-mounted file refuses the rename.
+swap() {
+    [ "$stage" = "$folder/.hopline-$nonce" ] &&
+        wanted=$(examine '%h %u %g %a' '%l %u %g %p' "$file") &&
+        [ "${wanted%% *}" = 1 ] &&
+        cp --attributes-only --preserve=all --no-preserve=timestamps,links "$file" "$staged" &&
+        [ "$(examine '%h %u %g %a' '%l %u %g %p' -L "$staged")" = "$wanted" ] &&
+        mv -f "$stage" "$file"
+} 2>/dev/null
+
+# pour FROM SIZE: writes over $file without truncating it first. It so keeps its blocks, and the
+# old content still fits when the disk is full.
+pour() {
+    cat "$1" 1<>"$file" && settle "$file" "$2"
+}
+
+overwrite() {
+    # A setting of the kernel (proc, sysfs, cgroup, cgroup2, configfs, debugfs, tracefs) takes one
+    # write, and what it reads as is not something to write back.
+    case $(stat -f -c %t "$file" 2>/dev/null) in
+    9fa0 | 62656572 | 27e0eb | 63677270 | 62656570 | 64626720 | 74726163)
+        cat "$staged" >"$file"
+        return
+        ;;
+    esac
+    true 1<>"$file" || return
+    backup=$stage.old
+    saved=$backup
+    set -C
+    command exec 4>"$backup" || return
+    set +C
+    [ ! -f /proc/self/fd/4 ] || saved=/proc/self/fd/4
+    cat "$file" >&4 && old_size=$(examine %s %z -L "$saved") || return
+    pour "$staged" "$size" && return
+    pour "$saved" "$old_size" && return 1
+    printf '\n%s\n' "$backup" >&2
+    backup=
+    exit "$DAMAGED"
+}
+
+# put PATH: makes standard input the content of PATH, and sets $size and $created.
+# With $sealed, the input counts only if it ends in $nonce: a cut link also looks like its end.
+# With $expected, the file must still have that version. With $mode, a new file gets that mode.
+put() {
+    stage='' backup='' created=''
+    trap 'for left in "$stage" "$backup"; do [ ! -e "$left" ] || rm -f "$left"; done' EXIT
+    trap 'exit 1' HUP INT PIPE TERM
+
+    if absent "$1"; then
+        [ -z "$expected" ] || exit "$CHANGED"
+        created=yes
+        follow "$1"
+        nearest_folder "$file"
+        [ -z "$mode" ] || umask 077
+        open_stage "$folder" || exit
+    else
+        require_file "$1"
+        [ -w "$1" ] || true >>"$1" || exit
+        follow "$1"
+        folder=${file%/*}
+        umask 077
+        open_stage_anywhere || exit
+    fi
+
+    cat >&3 && size=$(examine %s %z -L "$staged") || exit
+    if [ -n "$sealed" ]; then
+        [ "$(tail -c ${#nonce} "$staged")" = "$nonce" ] || exit "$INCOMPLETE"
+        size=$((size - ${#nonce}))
+    fi
+    settle "$staged" "$size" || exit
+    if [ -n "$expected" ]; then
+        [ -f "$file" ] && [ "$(version "$file" | tr -cs 0-9a-f -)" = "$expected-" ] || exit "$CHANGED"
+    fi
+
+    # From here on the write goes to its end, whatever becomes of the link.
+    trap '' HUP INT PIPE TERM
+    if [ -f "$file" ]; then
+        created=
+        umask 077
+        swap || overwrite || exit
+    else
+        [ ! -e "$file" ] || require_file "$file"
+        [ -z "$mode" ] || chmod "$mode" "$staged" || exit
+        [ "$folder" = "${file%/*}" ] || (umask "$umask" && mkdir -p "${file%/*}") || exit
+        mv -f "$stage" "$file" || exit
+    fi
+}
+
+# For a copy: if $path is a folder, the copy goes into it as $name. An earlier copy may have left a
+# link by that name, which the caller did not ask to have followed.
+aim() {
+    [ -n "$name" ] || return 0
+    case $path in */) ;; *) [ -d "$path" ] || return 0 ;; esac
+    path=${path%/}/$name
+    [ ! -L "$path" ] || conflict "$path"
+}
+
+conflict() {
+    printf '\n%s\n' "$1" >&2
+    exit "$CONFLICT"
+}

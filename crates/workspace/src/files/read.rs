@@ -1,0 +1,140 @@
+//! `read`: a file, or a range of it, as a stream. Only the range crosses the link.
+
+use std::fmt;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use bytes::{Bytes, BytesMut};
+use futures::Stream;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+
+use super::script::{CHUNK, Running, Script};
+use super::{FileError, Files, Target};
+
+/// How long a file of the kernel, such as `/proc/kmsg`, may keep a reader waiting.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Beyond any file, and small enough for a shell to add two of them.
+const FAR: u64 = 1 << 61;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Range {
+    Bytes { skip: u64, count: Option<u64> },
+    Lines { skip: u64, count: Option<u64> },
+    LastLines(u64),
+}
+
+impl Range {
+    pub const ALL: Self = Self::Bytes { skip: 0, count: None };
+}
+
+/// Stands for the state of a whole file. A write or an edit can be held to it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version(pub String);
+
+impl Version {
+    /// From what `version` in prelude.sh prints; put.sh spells it the same way.
+    pub(super) fn parse(field: &[u8]) -> Option<Self> {
+        let words = field.get(..64).unwrap_or(field).fields_with(|c| !c.is_ascii_hexdigit());
+        let text = bstr::join("-", words).to_str_lossy().into_owned();
+        (!text.is_empty()).then_some(Self(text))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// An open file. The content is whole only if [`next`](Self::next) ends without an error.
+pub struct Reading {
+    /// Of the whole file. The kernel's own files claim 0, or one page.
+    pub size: u64,
+    pub mode: u32,
+    pub version: Option<Version>,
+    may_block: bool,
+    running: Running,
+}
+
+impl Files {
+    /// With `versioned`, the host also works out the file's [`Version`].
+    pub async fn read(
+        &self,
+        path: &[u8],
+        range: Range,
+        versioned: bool,
+    ) -> Result<Reading, FileError> {
+        self.locate(path).await?.read(range, versioned).await
+    }
+}
+
+impl Target {
+    pub(super) async fn read(&self, range: Range, versioned: bool) -> Result<Reading, FileError> {
+        let (unit, skip, count) = match range {
+            Range::Bytes { skip, count } => ("bytes", skip, count),
+            Range::Lines { skip, count } => ("lines", skip, count),
+            Range::LastLines(count) => ("last", 0, Some(count)),
+        };
+        let mut running = Script::new(self)
+            .set("range", unit)
+            .set("skip", skip.min(FAR).to_string())
+            .set("count", count.map(|count| count.min(FAR).to_string()).unwrap_or_default())
+            .flag("versioned", versioned)
+            .code(include_str!("read.sh"))
+            .start()
+            .await?;
+        let header = running.field().await?;
+        let (size, blocks, mode) =
+            parse_header(&header).ok_or_else(|| running.malformed("it has no size"))?;
+        let version = Version::parse(&running.field().await?);
+        if versioned && version.is_none() {
+            return Err(running.malformed("it has no version"));
+        }
+        Ok(Reading { size, mode, version, may_block: blocks == 0 && size <= 64 << 10, running })
+    }
+}
+
+fn parse_header(field: &[u8]) -> Option<(u64, u64, u32)> {
+    let mut words = field.to_str().ok()?.split_whitespace();
+    let (size, blocks) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+    Some((size, blocks, u32::from_str_radix(words.next()?, 8).ok()?))
+}
+
+impl Reading {
+    pub async fn next(&mut self) -> Result<Option<Bytes>, FileError> {
+        let mut chunk = BytesMut::with_capacity(CHUNK);
+        let read = self.running.output.read_buf(&mut chunk);
+        let read = if self.may_block {
+            tokio::time::timeout(PATIENCE, read).await
+        } else {
+            Ok(read.await)
+        };
+        match read {
+            Err(_) => Err(FileError::Blocks(self.running.target.name())),
+            Ok(Err(error)) => Err(self.running.broken(error)),
+            Ok(Ok(0)) => self.running.finish().await.map(|()| None),
+            Ok(Ok(_)) => Ok(Some(chunk.freeze())),
+        }
+    }
+
+    pub fn into_stream(self) -> impl Stream<Item = Result<Bytes, FileError>> + Send {
+        futures::stream::try_unfold(self, |mut reading| async {
+            Ok(reading.next().await?.map(|chunk| (chunk, reading)))
+        })
+    }
+
+    /// Everything, unless that is more than `limit` bytes.
+    pub async fn collect(&mut self, limit: usize) -> Result<Option<Vec<u8>>, FileError> {
+        let mut content = Vec::new();
+        while let Some(chunk) = self.next().await? {
+            if content.len() + chunk.len() > limit {
+                return Ok(None);
+            }
+            content.extend_from_slice(&chunk);
+        }
+        Ok(Some(content))
+    }
+}
