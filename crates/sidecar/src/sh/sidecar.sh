@@ -58,7 +58,7 @@ make_host_key() {
 # working directory, and nothing is removed recursively.
 remove_folder() {
     [ -n "$folder" ] || return
-    rm -f key key.pub authorized_keys pid
+    rm -f key key.pub authorized_keys pid su
     rmdir "$folder"
     folder=
 }
@@ -94,26 +94,26 @@ close_listener() {
 # shellcheck disable=SC2086 # $watched is a list.
 end_connections() { kill $watched; }
 
-# Reads the server's process id and then its log, to the end. Fails, printing the last line, if the
-# server never listened.
+# Reads the server's process id and then its log, to the end, and calls $when_ready once it listens.
+# Prints `connected`, `listening` if nobody came in, or else the server's last words.
 supervise() {
     trap : PIPE
     read -r listener
     watched=$listener state=starting
-    { await_shell 30; close_listener; end_connections; } &
+    { await_shell 30; close_listener; end_connections; } >/dev/null &
     while read -r line; do
         # Dropbear starts a line with its process id and the time.
         line=${line#\[*\] ??? ?? ??:??:?? }
         case $state:$line in
             'starting:Server listening on '* | 'starting:Not backgrounding'*)
-                state=listening
-                printf 'ready %s %s\n' "$port" "$host_key" >&3
+                state=listening last=
+                $when_ready
                 ;;
             starting:*) last=$line ;;
             'listening:Accepted publickey '* | 'listening:Pubkey auth succeeded '*)
                 state=connected first_guard=$!
                 close_listener
-                { await_shell -1; end_connections; } &
+                { await_shell -1; end_connections; } >/dev/null &
                 kill -USR1 $first_guard
                 logger -p auth.info -t hopline-sidecar "for the shell with pid $shell: $line"
                 ;;
@@ -121,37 +121,90 @@ supervise() {
         esac
     done
     kill -USR1 $!
-    printf %s "$last"
-    [ $state != starting ]
+    echo "${last:-$state}"
 }
 
-# Runs the server "$@" on the first free port, and exits when it has ended. Returns if it never
-# listened. It is not started with `&`, which would make every command under it ignore SIGINT.
+# shellcheck disable=SC2317 # Called as $when_ready.
+announce() { printf 'ready %s %s\n' "$port" "$host_key" >&3; }
+
+# Runs the server "$@" on the first free port until it ends, and fails if it never listened. It is
+# not started with `&`, which would make every command under it ignore SIGINT.
 serve() {
     for port in $ports; do
         # shellcheck disable=SC2016 # The inner shell expands these.
-        last=$(/bin/sh -c 'echo $$; exec "$@"' sh "$@" -p "$bind$port" 2>&1 3>&- | supervise) && exit
+        end=$(/bin/sh -c 'echo $$; exec "$@"' sh "$@" -p "$bind$port" 2>&1 3>&- | supervise)
+        case $end in
+            connected | listening) return 0 ;;
+            'Cannot bind '* | *'No listening ports'*) ;;
+            *) break ;;
+        esac
     done
-    why="$1 did not start: $last"
-    remove_folder
+    why="$server did not start: $end"
+    return 1
 }
 
 # The client's key comes from a command, not a file: sshd would follow a path into a folder that
-# another user had made in the place of ours. Only root can run PAM's session modules.
-serve_openssh() {
-    find_program sshd && server=$found && find_program echo && echo=$found &&
-        find_program ssh-keygen || return
-    make_host_key "$found" -q -t ed25519 -N '' -C '' -f key
-    read -r host_key <key.pub
-    pam=no bind=
-    [ "$uid" = 0 ] && pam=yes
-    serve "$server" -D -e -f /dev/null -h "$folder/key" -o ListenAddress=127.0.0.1 -o PidFile=none \
-        -o "AllowUsers=$(printf %s "$user" | tr -c 'A-Za-z0-9._-' '?')" -o UsePAM=$pam \
+# another user had made in the place of ours.
+serve_sshd() {
+    serve "$@" -D -e -f /dev/null -h "$made/key" -o ListenAddress=127.0.0.1 -o PidFile=none \
+        -o "AllowUsers=$(printf %s "$user" | tr -c 'A-Za-z0-9._-' '?')" \
         -o AuthenticationMethods=publickey -o AuthorizedKeysFile=none \
         -o "AuthorizedKeysCommand=$echo $client_key" -o "AuthorizedKeysCommandUser=\"$user\"" \
         -o LoginGraceTime=30 -o ClientAliveInterval=10 -o ClientAliveCountMax=3 -o MaxSessions=64 \
         -o AllowTcpForwarding=local -o AllowStreamLocalForwarding=local -o AllowAgentForwarding=no \
         -o PermitUserRC=no -o UseDNS=no -o 'Subsystem=sftp internal-sftp'
+}
+
+# In most containers, and under `auditctl --loginuid-immutable`, a process keeps the audit id of the
+# person who logged in. pam_loginuid then fails every session of a server started from a login.
+audit_id_is_fixed() {
+    grep -qs '^session.*requi.*pam_loginuid' /etc/pam.d/sshd &&
+        grep -qsvx 0 /proc/self/loginuid && ! (printf 0 >/proc/self/loginuid)
+}
+
+# Logs in to a trial server, with the host key as the client's. Only its log's verdict counts.
+# shellcheck disable=SC2317 # Called as $when_ready.
+knock() {
+    "$client" -F /dev/null -i key -o IdentitiesOnly=yes -o BatchMode=yes -o StrictHostKeyChecking=no \
+        -o UserKnownHostsFile=/dev/null -o KexAlgorithms=curve25519-sha256 \
+        -n -p "$port" "$user@127.0.0.1" true >/dev/null
+    kill $!
+}
+
+# sshd cannot run one service's account modules and another's session modules. So a trial login
+# asks sshd's whether root may come in, and only then is the real server run under su's.
+serve_sshd_as_su() {
+    find_program ssh || fail "without ssh, this host's PAM policy for $user cannot be checked"
+    client=$found
+    verdict=$(
+        folder='' client_key=$host_key when_ready=knock
+        serve_sshd "$server" -o UsePAM=yes
+        echo "$end"
+    )
+    case $verdict in
+        connected) ;;
+        listening) fail "this host's PAM policy refuses an SSH login as $user" ;;
+        *) why="$server did not start: $verdict" && return 1 ;;
+    esac
+    # Before OpenSSH 9.8, the service is the name by which sshd is called.
+    serve_sshd "$server" -o UsePAM=yes -o PAMServiceName=su ||
+        { ln -s "$server" su && serve_sshd ./su -r -o UsePAM=yes; }
+}
+
+serve_openssh() {
+    find_program sshd && server=$found && find_program echo && echo=$found &&
+        find_program ssh-keygen || return
+    make_host_key "$found" -q -t ed25519 -N '' -C '' -f key
+    read -r host_key <key.pub
+    bind=
+    if [ "$uid" != 0 ]; then
+        # Only root can run PAM's modules.
+        serve_sshd "$server"
+    elif audit_id_is_fixed; then
+        serve_sshd_as_su
+    else
+        serve_sshd "$server" -o UsePAM=yes
+    fi
 }
 
 # Its files are named relative to the working directory, which nobody can make anew once it is
@@ -160,7 +213,7 @@ serve_dropbear() {
     find_program dropbear && server=$found && find_program dropbearkey || return
     if ! "$server" -h 2>&1 | grep -q '^-D'; then
         why="this host's Dropbear is older than 2025.87, which added -D"
-        return
+        return 1
     fi
     make_host_key "$found" -t ed25519 -f key
     host_key=$("$found" -y -f key | grep '^ssh-ed25519 ')
@@ -181,8 +234,10 @@ main() {
     esac
     home=${account%:*}
     home=${home##*:}
-    serve_openssh
-    serve_dropbear
+    when_ready=announce
+    serve_openssh && exit
+    remove_folder
+    serve_dropbear && exit
     fail "${why:-this host has neither sshd nor Dropbear}"
 }
 
