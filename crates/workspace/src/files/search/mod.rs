@@ -67,8 +67,8 @@ pub struct Found<T> {
 }
 
 enum Engine {
-    /// The path is one file.
-    File,
+    /// For one file, without ripgrep.
+    Grep,
     Ripgrep(Box<Ripgrep>),
     Walk(Box<Walk>),
 }
@@ -97,11 +97,11 @@ impl Files {
         let search = async {
             let options = [vec!["--files".into()], globs.ripgrep_options()].concat();
             match start(&target, &options, "").await? {
-                Engine::File => {
+                (true, _) | (_, Engine::Grep) => {
                     let (code, reason) = ("not_a_directory", "not a directory");
                     return Err(FileError::System { path: target.name(), code, reason });
                 }
-                Engine::Ripgrep(mut ripgrep) => {
+                (_, Engine::Ripgrep(mut ripgrep)) => {
                     while let Some(file) = ripgrep.file().await? {
                         if !offer(&file) {
                             return Ok(Some(Stop::Limit));
@@ -109,7 +109,7 @@ impl Files {
                     }
                     ripgrep.running.finish_partial(&mut warnings).await?;
                 }
-                Engine::Walk(mut walk) => {
+                (_, Engine::Walk(mut walk)) => {
                     while let Some(files) = walk.next(&mut warnings).await? {
                         if !files.iter().all(|file| offer(file)) {
                             return Ok(Some(Stop::Limit));
@@ -141,9 +141,10 @@ impl Files {
 
         let search = async {
             let options = [pattern.ripgrep_options(context), globs.ripgrep_options()].concat();
-            match start(&target, &options, pattern.source()).await? {
-                Engine::File => {
-                    one_file = true;
+            let engine;
+            (one_file, engine) = start(&target, &options, pattern.source()).await?;
+            match engine {
+                Engine::Grep => {
                     let (folder, name) = path::split(&target.path);
                     let folder = target.with_path(folder);
                     return plain_grep(&folder, &[name.into()], "-a", &mut lines, &mut warnings)
@@ -151,7 +152,7 @@ impl Files {
                 }
                 Engine::Ripgrep(mut ripgrep) => {
                     while let Some(line) = ripgrep.line().await? {
-                        if globs.admit(&line.path) && !lines.offer(line) {
+                        if (one_file || globs.admit(&line.path)) && !lines.offer(line) {
                             return Ok(Some(Stop::Limit));
                         }
                     }
@@ -189,15 +190,22 @@ async fn within(
     tokio::time::timeout(limits.time, search).await.unwrap_or(Ok(Some(Stop::Timeout)))
 }
 
-async fn start(target: &Target, options: &[String], pattern: &str) -> Result<Engine, FileError> {
+/// Also tells whether the target is one file.
+async fn start(
+    target: &Target,
+    options: &[String],
+    pattern: &str,
+) -> Result<(bool, Engine), FileError> {
     let script = walk::script(target).set("pattern", pattern).arguments(options);
     let mut running = script.code(include_str!("start.sh")).start().await?;
-    match running.field().await?.as_slice() {
-        b"file" => running.finish().await.map(|()| Engine::File),
-        b"rg" => Ok(Engine::Ripgrep(Ripgrep::new(running).await?.into())),
-        b"walk" => Ok(Engine::Walk(Walk::new(running).await?.into())),
-        _ => Err(running.malformed("it names no way to search")),
-    }
+    let one_file = running.field().await? == b"file";
+    let engine = match running.field().await?.as_slice() {
+        b"grep" => running.finish().await.map(|()| Engine::Grep)?,
+        b"rg" => Engine::Ripgrep(Ripgrep::new(running).await?.into()),
+        b"walk" => Engine::Walk(Walk::new(running).await?.into()),
+        _ => return Err(running.malformed("it names no way to search")),
+    };
+    Ok((one_file, engine))
 }
 
 /// Searches `files`, which are under `folder`. `binary` is the option for binary files.

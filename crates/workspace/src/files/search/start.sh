@@ -1,37 +1,45 @@
 # shellcheck shell=sh disable=SC2154
-# Starts a search of $path. The arguments are for ripgrep, which is sent $pattern. Prints a field
-# that says how the search goes on:
-#   file  and nothing more;
+# Starts a search of $path. The arguments are for ripgrep, which is sent $pattern. Prints a field,
+# "file" or "folder", and one that says how the search goes on:
 #   rg    then what each of ripgrep's names starts with, and its output;
-#   walk  then the folder's real path, the rules from above it, and the first levels of the walk.
+#   walk  then the folder's real path, the rules from above it, and the first levels of the walk;
+#   grep  and no more, since the one file is for grep.sh.
+
+# ripgrep START OPERAND OPTION...: does the search and ends the script, if there is a ripgrep that
+# is new enough for the options and the pattern's syntax.
+ripgrep() {
+    start=$1 operand=$2
+    shift 2
+    set -- "$@" --no-config --null --hidden --no-ignore-dot --no-ignore-global --no-ignore-messages
+    rg=$(PATH=$user_path && command -v rg) || return
+    printf '%s\n' "$pattern" | "$rg" "$@" /dev/null >/dev/null 2>&1
+    [ $? -le 1 ] || return
+    printf 'rg\0%s\0' "$start"
+    printf '%s\n' "$pattern" | "$rg" "$@" "$operand" &
+    attend
+    exit
+}
 
 if [ ! -d "$path" ]; then
     require_file "$path"
-    true <"$path" && printf 'file\0'
+    true <"$path" || exit
+    printf 'file\0'
+    ripgrep "${path%/*}/" "$path" "$@" --text
+    printf 'grep\0'
     exit
 fi
 enter "$path"
+printf 'folder\0'
 
 top=${PWD%/}
 until [ -e "$top/.git" ] || [ -z "$top" ]; do top=${top%/*}; done
-
 # Told not to require a repository, ripgrep also obeys .gitignore files from above one.
 [ -e "$top/.git" ] || set -- "$@" --no-require-git
-[ "$PWD" != / ] || set -- "$@" -g '!/proc' -g '!/sys' -g '!/dev'
-set -- "$@" --no-config --null --hidden -g '!.git' --no-ignore-dot --no-ignore-global --no-ignore-messages
-
-# An old ripgrep, which does not know an option or the pattern's syntax, is passed over.
-if rg=$(PATH=$user_path && command -v rg) && {
-    printf '%s\n' "$pattern" | "$rg" "$@" /dev/null >/dev/null 2>&1
-    [ $? -le 1 ]
-}; then
-    # Given a relative path, ripgrep before 15 misapplies anchored rules from the folders above.
-    start=$PWD/
-    [ "$PWD" != / ] || start=./
-    printf 'rg\0%s\0' "$start"
-    printf '%s\n' "$pattern" | "$rg" "$@" "$start" &
-    attend
-    exit
+if [ "$PWD" = / ]; then
+    ripgrep ./ ./ "$@" -g '!.git' -g '!/proc' -g '!/sys' -g '!/dev'
+else
+    # Given a relative path, ripgrep can misapply anchored rules from the folders above.
+    ripgrep "$PWD/" "$PWD/" "$@" -g '!.git'
 fi
 
 set --
