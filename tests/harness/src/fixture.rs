@@ -111,6 +111,17 @@ impl Host {
         undo
     }
 
+    /// Mounts an empty tmpfs at `path`, with options such as `size=1m` or `noexec`.
+    #[track_caller]
+    pub fn disk(self, path: &str, options: &str) -> Undo {
+        let remove = if self.exists(path) { "true" } else { "rmdir" };
+        let path = quote(path);
+        self.change(
+            &format!("mkdir -p {path}; mount -t tmpfs -o {options} disk {path}"),
+            &format!("umount -l {path}; {remove} {path}"),
+        )
+    }
+
     /// Puts lines at the top of the `ssh` config of the host's usual user. OpenSSH finds that file
     /// through the user database, so a private `HOME` would not do.
     #[track_caller]

@@ -36,6 +36,7 @@ struct Display {
     text: Text,
     term: Term<Answers>,
     closed: bool,
+    discarding: bool,
 }
 
 impl Pty {
@@ -66,7 +67,13 @@ impl Pty {
 
         let size = TermSize::new(COLUMNS.into(), ROWS.into());
         let term = Term::new(Config::default(), &size, Answers(duplicate(&master)));
-        let display = Display { raw: Vec::new(), text: Text::default(), term, closed: false };
+        let display = Display {
+            raw: Vec::new(),
+            text: Text::default(),
+            term,
+            closed: false,
+            discarding: false,
+        };
         let display = Arc::new((Mutex::new(display), Condvar::new()));
         let (source, sink) = (duplicate(&master), Arc::clone(&display));
         std::thread::spawn(move || show(source, &sink));
@@ -130,6 +137,11 @@ impl Pty {
         lock(&self.display.0).raw.clone()
     }
 
+    /// From now on, reads output as fast as it comes and keeps none of it.
+    pub fn discard_output(&self) {
+        lock(&self.display.0).discarding = true;
+    }
+
     pub fn resize(&mut self, rows: u16, columns: u16) {
         lock(&self.display.0).term.resize(TermSize::new(columns.into(), rows.into()));
         set_size(&self.keyboard, rows, columns);
@@ -187,6 +199,9 @@ fn show(mut master: File, (display, changed): &(Mutex<Display>, Condvar)) {
     let mut buffer = vec![0; 1 << 16];
     while let Ok(count @ 1..) = master.read(&mut buffer) {
         let (bytes, mut display) = (&buffer[..count], lock(display));
+        if display.discarding {
+            continue;
+        }
         display.raw.extend_from_slice(bytes);
         text_parser.advance(&mut display.text, bytes);
         screen_parser.advance(&mut display.term, bytes);

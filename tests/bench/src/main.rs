@@ -1,0 +1,102 @@
+//! Times Hopline beside its peers on the test fleet. `scripts/bench` runs it, and
+//! `docs/benchmarks.md` gives the method.
+//!
+//! A wrong result fails its row and the run. A missed target is only reported.
+
+mod delay;
+mod measure;
+mod mounts;
+mod place;
+mod report;
+mod rows;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use delay::Delay;
+use place::Place;
+use report::Report;
+use rows::{Row, Scope};
+
+/// The options are described by `scripts/bench --help`.
+#[derive(Parser)]
+#[command(name = "scripts/bench")]
+pub struct Options {
+    rows: Vec<String>,
+    #[arg(long)]
+    list: bool,
+    #[arg(long, value_delimiter = ',', default_value = "40,0")]
+    delay: Vec<u64>,
+    #[arg(long, value_delimiter = ',')]
+    depth: Vec<Depth>,
+    #[arg(long)]
+    large: bool,
+    #[arg(long)]
+    no_peers: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Depth {
+    #[value(name = "1")]
+    One,
+    #[value(name = "3")]
+    Three,
+}
+
+impl Options {
+    fn names(&self, row: &Row) -> bool {
+        self.rows.is_empty() || self.rows.iter().any(|part| row.name.contains(part))
+    }
+
+    fn runs_at(&self, row: &Row, depth: Depth) -> bool {
+        match row.scope {
+            Scope::Local(_) => false,
+            _ if !self.depth.is_empty() => self.depth.contains(&depth),
+            Scope::Route(_) => true,
+            Scope::Files(_) => depth == Depth::One,
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let rows: Vec<&Row> = rows::all().filter(|row| options.names(row)).collect();
+    if rows.is_empty() {
+        eprintln!("no row has such a name: see scripts/bench --list");
+        return ExitCode::FAILURE;
+    }
+    if options.list {
+        rows.iter().for_each(|row| println!("{:14}{}", row.name, row.about));
+        return ExitCode::SUCCESS;
+    }
+
+    let mut report = Report::start();
+    for &milliseconds in &options.delay {
+        for depth in [Depth::One, Depth::Three] {
+            let rows: Vec<_> = rows.iter().filter(|row| options.runs_at(row, depth)).collect();
+            if rows.is_empty() {
+                continue;
+            }
+            let delay = Delay::start(milliseconds);
+            let place = Place::prepare(&options, depth, &delay);
+            report.section(&place.title(), Some(&delay));
+            for row in rows {
+                if let Scope::Route(measure) | Scope::Files(measure) = row.scope {
+                    report.row(row, catch_unwind(AssertUnwindSafe(|| measure(&place))).ok());
+                }
+            }
+        }
+    }
+
+    if rows.iter().any(|row| matches!(row.scope, Scope::Local(_))) {
+        report.section("The terminal, on the local machine", None);
+    }
+    for row in rows {
+        if let Scope::Local(measure) = row.scope {
+            report.row(row, catch_unwind(|| measure(&options)).ok());
+        }
+    }
+    report.finish()
+}
