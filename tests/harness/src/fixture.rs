@@ -13,7 +13,7 @@ pub struct Undo {
 
 impl Drop for Undo {
     fn drop(&mut self) {
-        let output = self.host.try_root(&self.script);
+        let output = self.host.try_root(&format!("set +e\n{}", self.script));
         if !std::thread::panicking() {
             output.ok();
         }
