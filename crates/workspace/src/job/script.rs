@@ -1,0 +1,65 @@
+//! Puts together the shell text that is sent down a link, from the files in `sh/`.
+
+use std::sync::LazyLock;
+
+use hopline_route::{Context, quote, stripped};
+
+use super::{JobError, JobId};
+
+/// The longest script that a job takes.
+pub const MAX_SCRIPT_LEN: usize = 4 << 20;
+
+const PROCESSES: &str = include_str!("sh/processes.sh");
+const LAUNCH: &str = include_str!("sh/launch.sh");
+const FOLDER: &str = include_str!("sh/folder.sh");
+
+static EXEC: LazyLock<Vec<u8>> =
+    LazyLock::new(|| stripped(&[PROCESSES, LAUNCH, include_str!("sh/exec.sh")].concat()));
+static START: LazyLock<Vec<u8>> =
+    LazyLock::new(|| stripped(&[PROCESSES, LAUNCH, FOLDER, include_str!("sh/start.sh")].concat()));
+static MANAGE: LazyLock<Vec<u8>> =
+    LazyLock::new(|| stripped(&[PROCESSES, FOLDER, include_str!("sh/manage.sh")].concat()));
+static DETACH: LazyLock<Vec<u8>> =
+    LazyLock::new(|| stripped(&[PROCESSES, include_str!("sh/detach.sh")].concat()));
+
+pub(super) fn exec(
+    context: &Context,
+    script: &[u8],
+    mark: &str,
+    patience_secs: u64,
+) -> Result<Vec<u8>, JobError> {
+    let settings = format!("mark={mark} patience={patience_secs}\n");
+    Ok([&job(context, script)?, settings.as_bytes(), &EXEC].concat())
+}
+
+pub(super) fn start(
+    context: &Context,
+    script: &[u8],
+    id: JobId,
+    details: &str,
+) -> Result<Vec<u8>, JobError> {
+    let settings =
+        [format!("id={id} details=").as_bytes(), &quote(details.as_bytes()), b"\n"].concat();
+    // In braces the shell parses all of it first, so the text may give up its own standard input.
+    let text = [b"{\n", &job(context, script)?[..], &settings, &START, b"exit\n}\n"].concat();
+    Ok([printer("supervisor", &text), DETACH.clone()].concat())
+}
+
+/// `call` is one of the functions of `manage.sh`, with its arguments.
+pub(super) fn manage(call: &str) -> Vec<u8> {
+    [&MANAGE, call.as_bytes()].concat()
+}
+
+/// The two functions that `launch.sh` needs.
+fn job(context: &Context, script: &[u8]) -> Result<Vec<u8>, JobError> {
+    if script.len() > MAX_SCRIPT_LEN {
+        return Err(JobError::ScriptTooLong(script.len()));
+    }
+    Ok([&printer("script", script)[..], b"enter() {\n", &context.preamble(), b"}\n"].concat())
+}
+
+/// A function that prints `text`. Unlike a variable it cannot be exported by accident, and unlike
+/// a here-document it never goes through a temporary file.
+fn printer(name: &str, text: &[u8]) -> Vec<u8> {
+    [name.as_bytes(), b"() { printf %s ", &quote(text), b"; }\n"].concat()
+}
