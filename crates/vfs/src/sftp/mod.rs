@@ -86,6 +86,11 @@ impl Sftp {
         self.0.round_trip()
     }
 
+    /// The time since the last answer.
+    pub fn silence(&self) -> Duration {
+        self.0.silence()
+    }
+
     pub fn stat(&self, path: &[u8]) -> impl Sent<Attrs> + use<> {
         self.attrs(Request::new(Op::Stat).path(path))
     }
@@ -125,20 +130,12 @@ impl Sftp {
         self.status(Request::new(Op::Remove).path(path))
     }
 
-    /// Replaces `to` atomically, as `rename(2)` does. A server without OpenSSH's extension for
-    /// that gets the protocol's own rename, which refuses to replace.
+    /// Replaces `to` atomically, as `rename(2)` does. An extension of OpenSSH's.
     pub fn rename(&self, from: &[u8], to: &[u8]) -> impl Sent<()> + use<> {
-        let posix = self.status(Request::extended("posix-rename@openssh.com").path(from).path(to));
-        let (sftp, from, to) = (self.clone(), from.to_vec(), to.to_vec());
-        async move {
-            match posix.await {
-                Err(SftpError::Unsupported) => sftp.rename_new(&from, &to).await,
-                result => result,
-            }
-        }
+        self.status(Request::extended("posix-rename@openssh.com").path(from).path(to))
     }
 
-    /// Fails if `to` exists.
+    /// The protocol's own rename, which fails if `to` exists.
     pub fn rename_new(&self, from: &[u8], to: &[u8]) -> impl Sent<()> + use<> {
         self.status(Request::new(Op::Rename).path(from).path(to))
     }

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -34,13 +34,19 @@ struct State {
     waiting: HashMap<u32, (Instant, OnReply)>,
     chunk: usize,
     round_trip: Option<Duration>,
+    last_heard: Instant,
 }
 
 impl Session {
     pub fn start(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Arc<Self> {
         let (outgoing, queue) = mpsc::unbounded_channel();
-        let state =
-            State { next_id: 0, waiting: HashMap::new(), chunk: PORTABLE_CHUNK, round_trip: None };
+        let state = State {
+            next_id: 0,
+            waiting: HashMap::new(),
+            chunk: PORTABLE_CHUNK,
+            round_trip: None,
+            last_heard: Instant::now(),
+        };
         let session =
             Arc::new(Self { outgoing, state: Mutex::new(state), end: watch::Sender::new(None) });
 
@@ -101,6 +107,10 @@ impl Session {
         self.state().round_trip
     }
 
+    pub fn silence(&self) -> Duration {
+        self.state().last_heard.elapsed()
+    }
+
     pub fn cause(&self) -> Option<SftpError> {
         self.end.borrow().clone()
     }
@@ -111,14 +121,15 @@ impl Session {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.state)
     }
 
     fn deliver(&self, id: u32, reply: Reply) -> Result<(), SftpError> {
         let mut state = self.state();
         let (sent, on_reply) = (state.waiting.remove(&id))
             .ok_or_else(|| SftpError::broken("a reply answers no request"))?;
-        let took = sent.elapsed();
+        state.last_heard = Instant::now();
+        let took = state.last_heard - sent;
         state.round_trip = Some(state.round_trip.map_or(took, |least| least.min(took)));
         drop(state);
         on_reply(Ok(reply));

@@ -2,4 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod client;
+mod lifecycle;
+mod model;
+mod rig;
+mod round_trips;
+mod semantics;
 mod server;

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -23,6 +23,9 @@ const PROGRAMS: [&str; 3] = [
 
 pub const OPEN: u8 = 3;
 pub const CLOSE: u8 = 4;
+pub const READ: u8 = 5;
+pub const WRITE: u8 = 6;
+pub const STATUS: u8 = 101;
 pub const DATA: u8 = 103;
 pub const NAME: u8 = 104;
 
@@ -34,6 +37,8 @@ pub struct Wire {
     pub delay: Duration,
     pub server_arguments: &'static [&'static str],
     pub frozen: watch::Sender<bool>,
+    /// A kind of request that freezes the wire.
+    pub freeze_at: OnceLock<u8>,
     pub cut: CancellationToken,
     pub tamper: Mutex<Option<Tamper>>,
     /// The start of every request so far.
@@ -62,6 +67,9 @@ impl Wire {
             let up = async {
                 let mut requests = packets(requests);
                 while let Some(Ok(request)) = requests.next().await {
+                    if wire.freeze_at.get() == Some(&request[4]) {
+                        wire.frozen.send_replace(true);
+                    }
                     let start = request[4..request.len().min(512)].to_vec();
                     wire.heard.send_modify(|heard| heard.push(start));
                     asked.send((Instant::now(), wire.round_trips.load(SeqCst) + 1)).ok()?;

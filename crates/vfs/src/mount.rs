@@ -1,0 +1,167 @@
+//! The life of a mount point: made, served, and removed again whatever happens to the daemon.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::{fs, io};
+
+use fuser::{Config, MountOption, Session};
+use tokio::process::Child;
+
+use crate::fs::Fs;
+use crate::fuse::Adapter;
+use crate::{Host, Sftp, lock};
+
+#[derive(Debug, thiserror::Error)]
+pub enum MountError {
+    #[error("FUSE is not available: {cause}; {remedy}")]
+    NoFuse { cause: String, remedy: &'static str },
+    #[error("cannot mount at {}: {}", path.display(), cause.to_string().trim_end())]
+    Failed { path: PathBuf, cause: io::Error },
+}
+
+/// One host's `/`, as one user, in a local folder that only the local user can enter.
+/// Dropping it unmounts without waiting.
+pub struct Mount {
+    path: PathBuf,
+    fs: Arc<Fs>,
+    /// Unmounts when its input closes.
+    watchdog: Mutex<Option<Child>>,
+}
+
+impl Mount {
+    /// Makes the folder `point` and mounts there. Does not wait for the host.
+    pub async fn start(point: &Path, sftp: Sftp, host: impl Host) -> Result<Self, MountError> {
+        check_fuse()?;
+        let failed = |cause| MountError::Failed { path: point.into(), cause };
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(point).map_err(failed)?;
+        let path = point.canonicalize().map_err(failed)?;
+        let watchdog = tokio::process::Command::from(unmount_command(&path))
+            .stdin(Stdio::piped())
+            .spawn()
+            .map_err(failed)?;
+
+        let fs = Fs::start(path.as_os_str().as_bytes().to_vec());
+        fs.connect(sftp, Box::new(host));
+        let adapter = Adapter::new(fs.clone());
+        let mount = Arc::new(Self { path, fs, watchdog: Mutex::new(Some(watchdog)) });
+        // The watchdog must not finish before the mount is made, even if this future is dropped.
+        let serving = mount.clone();
+        let served = tokio::task::spawn_blocking(move || serving.serve(adapter)).await;
+        if let Err(cause) = served.map_err(io::Error::other).flatten() {
+            mount.unmount().await;
+            return Err(failed(cause));
+        }
+        Arc::into_inner(mount).ok_or_else(|| failed(io::ErrorKind::ResourceBusy.into()))
+    }
+
+    fn serve(self: Arc<Self>, adapter: Adapter) -> io::Result<()> {
+        let mut config = Config::default();
+        config.mount_options = vec![
+            MountOption::FSName("hopline".into()),
+            MountOption::Subtype("hopline".into()),
+            MountOption::NoSuid,
+            MountOption::NoDev,
+            MountOption::NoExec,
+        ];
+        let session = Session::new(adapter, &self.path, &config)?;
+        self.fs.notify_through(session.notifier());
+        std::thread::Builder::new().name("fuse".into()).spawn(move || {
+            if let Err(error) = session.run() {
+                tracing::warn!(%error, "the mount stopped");
+            }
+        })?;
+        Ok(())
+    }
+
+    /// The local path of the remote `/`.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Call when something may have changed the host's files. On return, neither this process nor
+    /// the kernel serves anything older. Returns at once unless the mount was just in use.
+    pub async fn invalidate(&self) {
+        self.fs.invalidate().await;
+    }
+
+    /// Carries on after a lost link. `sftp` must lead to the same user on the same host.
+    /// Files that were open stay broken; folders that processes stand in work again.
+    pub fn resume(&self, sftp: Sftp, host: impl Host) {
+        self.fs.connect(sftp, Box::new(host));
+    }
+
+    /// Removes the mount and its folder. A process that is still inside gets errors from now on.
+    pub async fn unmount(&self) {
+        self.fs.disconnect();
+        let watchdog = lock(&self.watchdog).take();
+        // Waiting closes its input.
+        if let Some(mut watchdog) = watchdog
+            && !watchdog.wait().await.is_ok_and(|status| status.success())
+        {
+            tracing::warn!(path = %self.path.display(), "the mount point could not be removed");
+        }
+    }
+}
+
+impl Drop for Mount {
+    fn drop(&mut self) {
+        self.fs.disconnect();
+    }
+}
+
+/// Removes the dead mounts and empty mount points directly in `folder`, which a crash left.
+/// Live mounts and folders with files in them are left alone. Blocks.
+pub fn reclaim(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if fs::remove_dir(&path).is_err()
+            && fs::metadata(&path).is_err_and(|error| error.kind() == io::ErrorKind::NotConnected)
+            && !unmount_command(&path).stdin(Stdio::null()).status().is_ok_and(|s| s.success())
+        {
+            tracing::warn!(path = %path.display(), "a stale mount could not be removed");
+        }
+    }
+}
+
+/// Whether this user can mount, and if not, how to mend that.
+pub fn check_fuse() -> Result<(), MountError> {
+    let missing = |cause: String, remedy| Err(MountError::NoFuse { cause, remedy });
+    if cfg!(target_os = "macos") {
+        if Path::new("/Library/Filesystems/macfuse.fs").exists() {
+            return Ok(());
+        }
+        return missing("macFUSE is not installed".into(), "run `brew install --cask macfuse`");
+    }
+    if let Err(error) = fs::File::options().read(true).write(true).open("/dev/fuse") {
+        let remedy = match error.kind() {
+            io::ErrorKind::NotFound => {
+                "run `sudo modprobe fuse`, or give a container `--device /dev/fuse`"
+            }
+            _ => "it should have mode 666, which the fuse3 package sets",
+        };
+        return missing(format!("/dev/fuse: {error}"), remedy);
+    }
+    let search = std::env::var_os("PATH").unwrap_or_default();
+    let has_helper = std::env::split_paths(&search)
+        .chain(["/bin".into()])
+        .any(|folder| ["fusermount3", "fusermount"].iter().any(|name| folder.join(name).exists()));
+    if has_helper || rustix::process::geteuid().is_root() {
+        return Ok(());
+    }
+    missing("fusermount3 is not installed".into(), "install the fuse3 package")
+}
+
+fn unmount_command(point: &Path) -> Command {
+    let mut path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin".into());
+    path.push(":/usr/bin:/bin:/sbin");
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", include_str!("unmount.sh"), "hopline-unmount"]).arg(point);
+    command.env("PATH", path).current_dir("/").stdout(Stdio::null()).stderr(Stdio::null());
+    // A signal to the daemon's whole group must not take it too.
+    command.process_group(0);
+    command
+}

@@ -1,0 +1,285 @@
+//! What to ask for before a program does. No I/O: events in, fetches out, time passed in.
+//!
+//! A program *enters* a folder by listing it or by looking up two names in it. Entering a folder and
+//! then one inside it is a walk, and the folders around are listed. Opening two files in a row is a
+//! read of many, and the small files around are fetched. Both reach further as the program keeps
+//! up, and stop when it does. Every fetch is only a guess: none can change an answer.
+
+use std::collections::{HashSet, VecDeque};
+use std::ops::Bound::{Excluded, Included};
+use std::time::Instant;
+
+use rustix::fs::FileType;
+
+use crate::cache::{Cache, FRESH, LARGE_FOLDER, Listing, Recent, SMALL_FILE};
+use crate::path::RemotePath;
+use crate::sftp::{Attrs, Entry};
+
+/// Folders that may be listed when a walk begins, for each one entered, and at most.
+const FIRST_CREDIT: usize = 64;
+const CREDIT_PER_FOLDER: usize = 4;
+const MAX_CREDIT: usize = 256;
+/// Subfolders taken from one folder at a time, so that a wide one does not use up the credit.
+const BREADTH: usize = 48;
+const MAX_FRONTIER: usize = 4096;
+/// Files fetched to either side for each one opened lately, and at most.
+const FILES_PER_OPEN: usize = 32;
+const MAX_FILES: usize = 256;
+const BYTES_PER_FILE: u64 = 32 * 1024;
+const MAX_READ_FILES: usize = 16 * 1024;
+const MAX_NAMES: usize = 2048;
+const LINKS: usize = 128;
+
+#[derive(Debug, PartialEq)]
+pub enum Fetch {
+    Attrs(RemotePath),
+    Listing(RemotePath),
+    Content(RemotePath, Attrs),
+    Link(RemotePath),
+    /// The paths of the folders below this one, to save going down level by level.
+    Survey(RemotePath),
+}
+
+#[derive(Default)]
+pub struct Prefetch {
+    /// The first name looked up in each folder.
+    glanced: Recent<Vec<u8>>,
+    entered: Recent<()>,
+    /// Folders whose subfolders belong to the walk.
+    walked: Recent<()>,
+    frontier: VecDeque<RemotePath>,
+    credit: usize,
+    /// How many names were last asked for ahead in a large folder.
+    stride: Recent<usize>,
+    read: HashSet<RemotePath>,
+    opens: VecDeque<Instant>,
+    last_open: Option<(RemotePath, Attrs)>,
+}
+
+impl Prefetch {
+    pub fn looked_up(&mut self, cache: &Cache, path: &RemotePath, now: Instant) -> Vec<Fetch> {
+        let Some(folder) = path.parent().filter(|_| !path.is_virtual()) else { return vec![] };
+        if let Some(outline) = cache.outline(&folder, now)
+            && outline.entries().len() > LARGE_FOLDER
+        {
+            return self.names_ahead(cache, outline, &folder, path, now);
+        }
+        match self.glanced.get(&folder, now) {
+            None => self.glanced.insert(folder, path.name().to_vec(), now),
+            Some(first) if first != path.name() && !cache.listings.has(&folder, now) => {
+                let mut fetches = self.listed(cache, &folder, now);
+                fetches.insert(0, Fetch::Listing(folder));
+                return fetches;
+            }
+            Some(first) if first != path.name() && !self.entered.has(&folder, now) => {
+                return self.listed(cache, &folder, now);
+            }
+            Some(_) => {}
+        }
+        vec![]
+    }
+
+    /// A large folder takes longer to go through than its listing stays fresh.
+    fn names_ahead(
+        &mut self,
+        cache: &Cache,
+        outline: &Listing,
+        folder: &RemotePath,
+        path: &RemotePath,
+        now: Instant,
+    ) -> Vec<Fetch> {
+        if cache.attrs(path, now).is_some() || outline.get(path.name()).is_none() {
+            return vec![];
+        }
+        let stride = self.stride.get(folder, now).map_or(1, |last| (last * 4).min(MAX_NAMES));
+        self.stride.insert(folder.clone(), stride, now);
+        let next = outline.around(path.name()).1.iter().take(stride);
+        let paths = next.map(|entry| folder.join(&entry.name));
+        paths.filter(|path| !cache.names.has(path, now)).map(Fetch::Attrs).collect()
+    }
+
+    /// The program entered `folder`, whose listing is there or on its way.
+    pub fn listed(&mut self, cache: &Cache, folder: &RemotePath, now: Instant) -> Vec<Fetch> {
+        // The root's subfolders have nothing in common, and some are slow to touch.
+        if folder.is_root() || folder.is_virtual() {
+            return vec![];
+        }
+        self.entered.insert(folder.clone(), (), now);
+        let Some(parent) = folder.parent().filter(|parent| self.entered.has(parent, now)) else {
+            return vec![];
+        };
+        let begins = !self.walked.has(&parent, now);
+        self.credit = (self.credit + CREDIT_PER_FOLDER).min(MAX_CREDIT);
+        self.entered.insert(parent.clone(), (), now);
+        self.walked.insert(parent.clone(), (), now);
+        self.walked.insert(folder.clone(), (), now);
+
+        let mut near = Vec::new();
+        near.extend(
+            cache.outline(folder, now).iter().flat_map(|own| subfolders(folder, own.entries())),
+        );
+        match cache.outline(&parent, now).map(|siblings| siblings.around(folder.name())) {
+            Some((before, after)) => {
+                near.extend(subfolders(&parent, after));
+                near.extend(subfolders(&parent, before.iter().rev()));
+            }
+            None => near.push(parent.clone()),
+        }
+        near.into_iter().rev().for_each(|path| self.frontier.push_front(path));
+        if begins {
+            self.credit = self.credit.max(FIRST_CREDIT);
+        }
+        let mut fetches = self.advance(cache, now);
+        fetches.extend(begins.then_some(Fetch::Survey(parent)));
+        fetches
+    }
+
+    /// The listing of `folder` is now in the cache.
+    pub fn arrived(&mut self, cache: &Cache, folder: &RemotePath, now: Instant) -> Vec<Fetch> {
+        let mut fetches = Vec::new();
+        if let Some(listing) = cache.outline(folder, now).filter(|_| self.walked.has(folder, now)) {
+            self.frontier.extend(subfolders(folder, listing.entries()));
+            fetches = self.advance(cache, now);
+        }
+        fetches.extend(self.files_around(cache, now));
+        fetches
+    }
+
+    /// The host says that these folders are below `top`.
+    pub fn surveyed(
+        &mut self,
+        cache: &Cache,
+        top: &RemotePath,
+        mut folders: Vec<RemotePath>,
+        now: Instant,
+    ) -> Vec<Fetch> {
+        folders.retain(|folder| top.descendants().contains(folder));
+        folders.sort();
+        self.frontier.extend(folders);
+        self.advance(cache, now)
+    }
+
+    fn advance(&mut self, cache: &Cache, now: Instant) -> Vec<Fetch> {
+        let mut fetches = Vec::new();
+        while self.credit > 0
+            && let Some(folder) = self.frontier.pop_front()
+        {
+            if !cache.listings.has(&folder, now) && !self.walked.has(&folder, now) {
+                self.credit -= 1;
+                self.walked.insert(folder.clone(), (), now);
+                fetches.push(Fetch::Listing(folder));
+            }
+        }
+        self.frontier.truncate(MAX_FRONTIER);
+        fetches
+    }
+
+    /// The program opened a regular file for reading.
+    pub fn opened(
+        &mut self,
+        cache: &Cache,
+        path: &RemotePath,
+        attrs: Attrs,
+        now: Instant,
+    ) -> Vec<Fetch> {
+        if self.read.len() == MAX_READ_FILES {
+            self.read.clear();
+        }
+        if path.is_virtual() || !self.read.insert(path.clone()) {
+            return vec![];
+        }
+        self.opens.push_front(now);
+        self.opens.truncate(MAX_FILES / FILES_PER_OPEN);
+        self.last_open = Some((path.clone(), attrs));
+        // Looking around costs more than an open does, so hits take turns.
+        let is_due = cache.content(path, now).is_none() || self.read.len().is_multiple_of(16);
+        if is_due { self.files_around(cache, now) } else { vec![] }
+    }
+
+    /// The unread files nearest to the last one opened. Both ways, as some walkers go backwards.
+    fn files_around(&self, cache: &Cache, now: Instant) -> Vec<Fetch> {
+        let pace = self.opens.iter().filter(|at| now - **at < FRESH).count();
+        let Some((last, like)) = self.last_open.as_ref().filter(|_| pace >= 2) else {
+            return vec![];
+        };
+        let Some(folder) = last.parent() else { return vec![] };
+        let Some(own) = cache.outline(&folder, now) else { return vec![] };
+        let (before, after) = own.around(last.name());
+        let mut top = folder.clone();
+        while let Some(up) = top.parent().filter(|up| self.walked.has(up, now)) {
+            top = up;
+        }
+        let walked = |range| {
+            let listings = cache.listings.range(range, now);
+            let listings = listings.filter(|(path, _)| self.walked.has(path, now));
+            listings.filter_map(|(path, (_, listing))| Some((path, listing.value()?.entries())))
+        };
+        let end = top.descendants().end;
+        let later =
+            [(&folder, after)].into_iter().chain(walked((Excluded(&folder), Excluded(&end))));
+        let earlier = walked((Included(&top), Excluded(&folder))).chain([(&folder, before)]);
+
+        let mut fetches = Vec::new();
+        let mut take = |entries: &mut dyn Iterator<Item = (&RemotePath, &Entry)>| {
+            let count = pace * FILES_PER_OPEN;
+            let mut bytes = 0;
+            for (folder, Entry { name, attrs }) in entries.take(count) {
+                let path = folder.join(name);
+                if may_fetch(&path, attrs, like) && !self.read.contains(&path) {
+                    bytes += attrs.size;
+                    if bytes > count as u64 * BYTES_PER_FILE {
+                        break;
+                    }
+                    if cache.content(&path, now).is_none() {
+                        fetches.push(Fetch::Content(path, *attrs));
+                    }
+                }
+            }
+        };
+        take(&mut later.flat_map(|(path, entries)| entries.iter().map(move |entry| (path, entry))));
+        take(&mut earlier.flat_map(|(path, entries)| entries.iter().map(move |e| (path, e))).rev());
+        fetches
+    }
+
+    /// The program wants a link's target that is not in the cache.
+    pub fn missed_link(cache: &Cache, path: &RemotePath, now: Instant) -> Vec<Fetch> {
+        let Some(folder) = path.parent().filter(|_| !path.is_virtual()) else { return vec![] };
+        let next = cache.outline(&folder, now).map_or(&[][..], |own| own.around(path.name()).1);
+        let links = next.iter().filter(|entry| entry.attrs.kind() == FileType::Symlink).take(LINKS);
+        let paths = links.map(|entry| folder.join(&entry.name));
+        paths.filter(|path| !cache.links.has(path, now)).map(Fetch::Link).collect()
+    }
+
+    /// Forgets a walk that has stopped, and says whether anything is left.
+    pub fn sweep(&mut self, now: Instant) -> bool {
+        let is_active = self.glanced.sweep(now)
+            | self.entered.sweep(now)
+            | self.walked.sweep(now)
+            | self.stride.sweep(now);
+        if !is_active {
+            *self = Self::default();
+        }
+        is_active
+    }
+}
+
+/// Hidden folders are left until a program goes in: many walkers never do.
+fn subfolders<'a>(
+    folder: &RemotePath,
+    entries: impl IntoIterator<Item = &'a Entry>,
+) -> impl Iterator<Item = RemotePath> {
+    let visible = entries.into_iter().filter(|e| e.attrs.is_dir() && !e.name.starts_with(b"."));
+    visible.take(BREADTH).map(|entry| folder.join(&entry.name))
+}
+
+/// Keys and other secrets leave their host only when a program asks for them. So a guess takes
+/// only what all may read, or what a group shares on the same terms as the file just opened.
+fn may_fetch(path: &RemotePath, attrs: &Attrs, opened: &Attrs) -> bool {
+    let terms = |attrs: &Attrs| (attrs.mode, attrs.uid, attrs.gid);
+    let is_shared =
+        attrs.mode & 0o004 != 0 || attrs.mode & 0o040 != 0 && terms(attrs) == terms(opened);
+    attrs.is_file()
+        && (1..=SMALL_FILE).contains(&attrs.size)
+        && is_shared
+        && !path.components().any(|name| name == b".ssh")
+}
