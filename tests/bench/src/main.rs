@@ -35,6 +35,8 @@ pub struct Options {
     large: bool,
     #[arg(long)]
     no_peers: bool,
+    #[arg(long)]
+    quick: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

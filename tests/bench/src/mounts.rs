@@ -26,8 +26,15 @@ pub enum Peer {
 }
 
 impl Peer {
-    pub fn all(load: Load) -> [Self; 4] {
-        [Self::Sshfs, Self::TunedSshfs(load), Self::Rclone, Self::TunedRclone]
+    /// All four, or only those that win such work.
+    pub fn contenders(load: Load, quick: bool) -> Vec<Self> {
+        match (quick, load) {
+            (false, _) => {
+                vec![Self::Sshfs, Self::TunedSshfs(load), Self::Rclone, Self::TunedRclone]
+            }
+            (true, Load::SmallFiles) => vec![Self::Sshfs],
+            (true, Load::Bulk) => vec![Self::TunedSshfs(load), Self::TunedRclone],
+        }
     }
 
     pub fn name(self) -> &'static str {

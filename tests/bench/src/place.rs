@@ -17,7 +17,7 @@ pub struct Place<'a> {
     pub host: Host,
     /// The lines that take a terminal there.
     pub walk: &'static [&'static str],
-    options: &'a Options,
+    pub options: &'a Options,
     delay: &'a Delay,
     _changes: Vec<Undo>,
 }

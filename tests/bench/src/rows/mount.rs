@@ -111,5 +111,6 @@ fn contest(place: &Place, load: Load, work: impl Fn(&Path) -> f64) -> Figures {
             (work(&mount.inputs()), mount.peak())
         })
     };
-    Figures::new(ours, place.peers(|| Peer::all(load).map(theirs).into()))
+    let peers = Peer::contenders(load, place.options.quick);
+    Figures::new(ours, place.peers(|| peers.into_iter().map(theirs).collect()))
 }
