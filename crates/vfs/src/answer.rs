@@ -27,6 +27,10 @@ impl<T: Clone + Send + Sync + 'static> Answer<T> {
         !self.0.initialized()
     }
 
+    pub fn is_failed(&self) -> bool {
+        self.0.get().is_some_and(Result::is_err)
+    }
+
     /// The value, if it has arrived and is no error.
     pub fn value(&self) -> Option<&T> {
         self.0.get()?.as_ref().ok()

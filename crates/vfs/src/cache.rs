@@ -24,7 +24,7 @@ use crate::sftp::{Attrs, Entry};
 pub const FRESH: Duration = Duration::from_millis(1500);
 /// Files up to this size are fetched and kept whole.
 pub const SMALL_FILE: u64 = 256 * 1024;
-/// A folder with more entries is listed only when a program asks for that.
+/// A folder with more entries is not listed on a mere guess.
 pub const LARGE_FOLDER: usize = 2000;
 const CONTENT_BUDGET: u64 = 64 << 20;
 const OUTLINES: usize = 2;

@@ -66,8 +66,11 @@ impl Fs {
 
         let (fs, arriving) = (self.clone(), answer.clone());
         tokio::spawn(async move {
-            arriving.get().await?;
-            fs.guess(|state, now| state.prefetch.arrived(&state.cache, &folder, now))
+            let listing = arriving.get().await?;
+            fs.guess(|state, now| {
+                state.cache.keep_outline(&folder, &listing, now);
+                state.prefetch.arrived(&state.cache, &folder, now)
+            })
         });
         answer
     }
@@ -94,6 +97,7 @@ impl Fs {
                 Fetch::Attrs(path) => drop(state.ask_attrs(remote, &path)),
                 Fetch::Link(path) => drop(state.ask_link(remote, &path)),
                 Fetch::Listing(folder) => drop(self.ask_listing(state, remote, folder, true)),
+                Fetch::LargeListing(folder) => drop(self.ask_listing(state, remote, folder, false)),
                 Fetch::Content(path, attrs) => {
                     let remote = remote.clone();
                     state.keep_content(path.clone(), attrs, async move {

@@ -205,7 +205,9 @@ impl Fs {
             None => self.list(ino).await?,
         };
         self.with(|state, _| {
-            state.cache.keep_outline(&state.path(ino)?, &listing, Instant::now());
+            if let Some(folder) = state.nodes.path(ino) {
+                state.cache.keep_outline(&folder, &listing, Instant::now());
+            }
             state.folders.entry(handle).and_modify(|held| *held = Some(listing.clone()));
             Ok(listing)
         })

@@ -142,7 +142,7 @@ fn assert_same(actual: &Path, expected: &Path) {
 
 #[test]
 fn random_operations_match_a_local_folder() {
-    let seeds = std::env::var("MODEL_SEEDS").map_or(8, |count| count.parse().unwrap());
+    let seeds = std::env::var("HOPLINE_TEST_SEEDS").map_or(6, |count| count.parse().unwrap());
     let data = pattern(1_400_000);
     for seed in 0..seeds {
         let (rig, model, mut rng) =

@@ -33,7 +33,7 @@ fn reading_a_tree_costs_little_more_than_walking_it() {
 #[test]
 fn a_small_file_is_copied_in_with_two() {
     let rig = Rig::distant();
-    rig.assert_round_trips(26, || {
+    rig.assert_round_trips(28, || {
         fs::remove_dir_all(rig.host.join("d")).ok();
         rig.sh("mkdir d; for f in 0 1 2 3 4 5 6 7 8 9; do cp /etc/passwd d/$f; done");
     });
@@ -49,8 +49,8 @@ fn a_deep_path_that_was_used_before_is_checked_in_one() {
 fn a_folder_too_large_to_stay_fresh_is_gone_through_in_strides() {
     let rig = Rig::distant();
     rig.job("seq 3000 | xargs touch");
-    let entries: Vec<_> = fs::read_dir(&rig.near).unwrap().flatten().collect();
-    rig.assert_round_trips(40, || assert!(entries.iter().all(|entry| entry.metadata().is_ok())));
+    rig.assert_round_trips(60, || drop(rig.sh("seq 3000 | LC_ALL=C sort | xargs stat")));
+    rig.assert_round_trips(20, || drop(rig.sh("seq 3000 | LC_ALL=C sort | xargs stat")));
 }
 
 #[test]

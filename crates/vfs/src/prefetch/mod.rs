@@ -5,12 +5,16 @@
 //! read of many, and the small files around are fetched. Both reach further as the program keeps
 //! up, and stop when it does. Every fetch is only a guess: none can change an answer.
 
-use std::collections::{HashSet, VecDeque};
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, VecDeque};
 use std::ops::Bound::{Excluded, Included};
 use std::time::Instant;
 
 use rustix::fs::FileType;
 
+use crate::answer::Answer;
 use crate::cache::{Cache, FRESH, LARGE_FOLDER, Listing, Recent, SMALL_FILE};
 use crate::path::RemotePath;
 use crate::sftp::{Attrs, Entry};
@@ -27,13 +31,18 @@ const FILES_PER_OPEN: usize = 32;
 const MAX_FILES: usize = 256;
 const BYTES_PER_FILE: u64 = 32 * 1024;
 const MAX_READ_FILES: usize = 16 * 1024;
+/// Lookups that make a large folder worth listing.
+const LARGE_FOLDER_MISSES: usize = 16;
+/// Names asked about at once in a large folder.
 const MAX_NAMES: usize = 2048;
 const LINKS: usize = 128;
 
 #[derive(Debug, PartialEq)]
 pub enum Fetch {
     Attrs(RemotePath),
+    /// Given up if the folder turns out to be large.
     Listing(RemotePath),
+    LargeListing(RemotePath),
     Content(RemotePath, Attrs),
     Link(RemotePath),
     /// The paths of the folders below this one, to save going down level by level.
@@ -49,9 +58,11 @@ pub struct Prefetch {
     walked: Recent<()>,
     frontier: VecDeque<RemotePath>,
     credit: usize,
+    /// Lookups in each folder that a guess could not list.
+    unlisted: Recent<usize>,
     /// How many names were last asked for ahead in a large folder.
     stride: Recent<usize>,
-    read: HashSet<RemotePath>,
+    read: HashMap<RemotePath, Instant>,
     opens: VecDeque<Instant>,
     last_open: Option<(RemotePath, Attrs)>,
 }
@@ -63,6 +74,14 @@ impl Prefetch {
             && outline.entries().len() > LARGE_FOLDER
         {
             return self.names_ahead(cache, outline, &folder, path, now);
+        }
+        if cache.listings.get(&folder, now).is_some_and(Answer::is_failed) {
+            let misses = self.unlisted.get(&folder, now).map_or(1, |misses| misses + 1);
+            self.unlisted.insert(folder.clone(), misses, now);
+            return (misses == LARGE_FOLDER_MISSES)
+                .then_some(Fetch::LargeListing(folder))
+                .into_iter()
+                .collect();
         }
         match self.glanced.get(&folder, now) {
             None => self.glanced.insert(folder, path.name().to_vec(), now),
@@ -164,11 +183,19 @@ impl Prefetch {
         while self.credit > 0
             && let Some(folder) = self.frontier.pop_front()
         {
-            if !cache.listings.has(&folder, now) && !self.walked.has(&folder, now) {
-                self.credit -= 1;
-                self.walked.insert(folder.clone(), (), now);
-                fetches.push(Fetch::Listing(folder));
+            match cache.listings.get(&folder, now) {
+                Some(_) if self.walked.has(&folder, now) => continue,
+                Some(listing) => {
+                    let entries = listing.value().map_or(&[][..], Listing::entries);
+                    self.frontier.extend(subfolders(&folder, entries));
+                }
+                None if fetches.contains(&Fetch::Listing(folder.clone())) => continue,
+                None => {
+                    self.credit -= 1;
+                    fetches.push(Fetch::Listing(folder.clone()));
+                }
             }
+            self.walked.insert(folder, (), now);
         }
         self.frontier.truncate(MAX_FRONTIER);
         fetches
@@ -182,12 +209,15 @@ impl Prefetch {
         attrs: Attrs,
         now: Instant,
     ) -> Vec<Fetch> {
-        if self.read.len() == MAX_READ_FILES {
-            self.read.clear();
-        }
-        if path.is_virtual() || !self.read.insert(path.clone()) {
+        let last_read = self.read.get(path).copied();
+        if path.is_virtual() || last_read.is_some_and(|at| now - at < FRESH) {
             return vec![];
         }
+        // A file that is read again marks another pass, which will want the others again too.
+        if last_read.is_some() || self.read.len() == MAX_READ_FILES {
+            self.read.clear();
+        }
+        self.read.insert(path.clone(), now);
         self.opens.push_front(now);
         self.opens.truncate(MAX_FILES / FILES_PER_OPEN);
         self.last_open = Some((path.clone(), attrs));
@@ -225,7 +255,7 @@ impl Prefetch {
             let mut bytes = 0;
             for (folder, Entry { name, attrs }) in entries.take(count) {
                 let path = folder.join(name);
-                if may_fetch(&path, attrs, like) && !self.read.contains(&path) {
+                if may_fetch(&path, attrs, like) && !self.read.contains_key(&path) {
                     bytes += attrs.size;
                     if bytes > count as u64 * BYTES_PER_FILE {
                         break;
@@ -255,6 +285,7 @@ impl Prefetch {
         let is_active = self.glanced.sweep(now)
             | self.entered.sweep(now)
             | self.walked.sweep(now)
+            | self.unlisted.sweep(now)
             | self.stride.sweep(now);
         if !is_active {
             *self = Self::default();

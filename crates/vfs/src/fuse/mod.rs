@@ -3,34 +3,34 @@
 //! A request is first polled on the thread that read it, so one that the cache can answer costs no
 //! change of thread. One that has to wait moves to the runtime, and holds up no other.
 
+mod convert;
+
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::{self, IoSlice};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use fuser::{
-    AccessFlags, Errno, FileAttr, FileHandle, FileType, Filesystem, FopenFlags, Generation,
-    INodeNo, InitFlags, KernelConfig, LockOwner, Mode, OpenFlags, Owner, RenameFlags, ReplyAttr,
+    AccessFlags, Errno, FileHandle, FileType, Filesystem, FopenFlags, Generation, INodeNo,
+    InitFlags, KernelConfig, LockOwner, Mode, OpenFlags, Owner, RenameFlags, ReplyAttr,
     ReplyCreate, ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs,
-    ReplyWrite, Request, RequestId, SecurityContext, SetAttr, TimeOrNow, WriteFlags,
+    ReplyWrite, Request, RequestId, SecurityContext, SetAttr, WriteFlags,
 };
 use futures::FutureExt;
 use rustix::fs::OFlags;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use self::convert::{bits, file_attr, kind, open_flags, place, seconds};
 use crate::fs::{Found, Fs, NewAttrs, Result};
 use crate::lock;
-use crate::nodes::Place;
-use crate::sftp::Attrs;
 
 /// The kernel interrupts a call for any signal with a handler, and most programs do not expect
 /// `EINTR` from a disk. So a call is given up only once the server has been silent for this long.
 const PATIENCE: Duration = Duration::from_secs(1);
-const BLOCK_SIZE: u32 = 128 * 1024;
 const MAX_WRITE: u32 = 1 << 20;
 const MAX_BACKGROUND: u16 = 128;
 
@@ -446,60 +446,5 @@ fn opened(reply: ReplyOpen) -> impl FnOnce(Result<(u64, FopenFlags)>) {
     |result| match result {
         Ok((handle, flags)) => reply.opened(FileHandle(handle), flags),
         Err(errno) => reply.error(errno),
-    }
-}
-
-fn place(folder: INodeNo, name: &OsStr) -> Place {
-    Place { folder: folder.0, name: name.as_bytes().to_vec() }
-}
-
-fn bits(mode: Mode) -> u32 {
-    mode.bits().into()
-}
-
-fn open_flags(flags: OpenFlags) -> OFlags {
-    OFlags::from_bits_retain(flags.0 as _)
-}
-
-/// SFTP's times are unsigned and 32 bits wide; others become the nearest that it has.
-fn seconds(time: TimeOrNow) -> u32 {
-    let time = match time {
-        TimeOrNow::SpecificTime(time) => time,
-        TimeOrNow::Now => SystemTime::now(),
-    };
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().try_into().unwrap_or(u32::MAX)
-}
-
-fn kind(attrs: &Attrs) -> FileType {
-    use rustix::fs::FileType as Raw;
-    match attrs.kind() {
-        Raw::Directory => FileType::Directory,
-        Raw::Symlink => FileType::Symlink,
-        Raw::Fifo => FileType::NamedPipe,
-        Raw::Socket => FileType::Socket,
-        Raw::CharacterDevice => FileType::CharDevice,
-        Raw::BlockDevice => FileType::BlockDevice,
-        Raw::RegularFile | Raw::Unknown => FileType::RegularFile,
-    }
-}
-
-fn file_attr(Found { ino, attrs, links }: &Found) -> FileAttr {
-    let time = |seconds: u32| UNIX_EPOCH + Duration::from_secs(seconds.into());
-    FileAttr {
-        ino: INodeNo(*ino),
-        size: attrs.size,
-        blocks: attrs.size.div_ceil(512),
-        atime: time(attrs.atime),
-        mtime: time(attrs.mtime),
-        ctime: time(attrs.mtime),
-        crtime: time(attrs.mtime),
-        kind: kind(attrs),
-        perm: attrs.permissions() as u16,
-        nlink: *links,
-        uid: attrs.uid,
-        gid: attrs.gid,
-        rdev: 0,
-        blksize: BLOCK_SIZE,
-        flags: 0,
     }
 }

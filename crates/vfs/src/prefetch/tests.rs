@@ -1,0 +1,113 @@
+use super::*;
+
+const FILE: Attrs = Attrs { size: 10, uid: 1, gid: 1, mode: 0o100_644, atime: 0, mtime: 0 };
+const FOLDER: Attrs = Attrs { mode: 0o040_755, ..FILE };
+
+/// A policy and its cache, at one moment. Names that end in `/` are folders.
+struct Scene {
+    policy: Prefetch,
+    cache: Cache,
+    now: Instant,
+}
+
+impl Scene {
+    fn new() -> Self {
+        Self { policy: Prefetch::default(), cache: Cache::default(), now: Instant::now() }
+    }
+
+    fn arrive(&mut self, folder: &str, names: &str) -> String {
+        let entries = names.split_whitespace().map(|name| match name.strip_suffix('/') {
+            Some(name) => Entry { name: name.into(), attrs: FOLDER },
+            None => Entry { name: name.into(), attrs: FILE },
+        });
+        let listing = Answer::known(Ok(Listing::new(entries.collect())));
+        self.cache.listings.insert(folder.into(), listing, self.now);
+        paths(self.policy.arrived(&self.cache, &folder.into(), self.now))
+    }
+
+    fn list(&mut self, folder: &str, names: &str) -> String {
+        self.arrive(folder, names);
+        paths(self.policy.listed(&self.cache, &folder.into(), self.now))
+    }
+
+    fn open(&mut self, path: &str) -> String {
+        paths(self.policy.opened(&self.cache, &path.into(), FILE, self.now))
+    }
+}
+
+fn paths(fetches: Vec<Fetch>) -> String {
+    let paths = fetches.iter().filter_map(|fetch| match fetch {
+        Fetch::Listing(path) | Fetch::Content(path, _) => Some(String::from_utf8_lossy(path)),
+        _ => None,
+    });
+    paths.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn one_listing_is_no_walk_and_a_second_inside_it_is() {
+    let mut scene = Scene::new();
+    assert_eq!(scene.list("/t", ".git/ a/ b/ c/ file"), "");
+    assert_eq!(scene.list("/t/b", "x/"), "/t/b/x /t/c /t/a");
+    assert_eq!(scene.arrive("/t/c", "y/"), "/t/c/y");
+}
+
+#[test]
+fn a_slow_browse_is_no_walk() {
+    let mut scene = Scene::new();
+    scene.list("/t", "a/ b/");
+    scene.now += FRESH;
+    assert_eq!(scene.list("/t/a", "x/"), "");
+}
+
+#[test]
+fn nothing_is_guessed_at_the_root_or_under_proc_sys_and_dev() {
+    let mut scene = Scene::new();
+    scene.list("/", "dev/ etc/ proc/ sys/");
+    assert_eq!(scene.list("/etc", "x/"), "");
+    for top in ["/proc", "/sys", "/dev"] {
+        let fetched = [
+            scene.list(top, "a/ b/ f g h"),
+            scene.list(&format!("{top}/a"), "x/"),
+            scene.open(&format!("{top}/f")),
+            scene.open(&format!("{top}/g")),
+        ];
+        assert_eq!(fetched.concat(), "");
+    }
+}
+
+#[test]
+fn a_walk_that_the_program_does_not_follow_stops() {
+    let mut scene = Scene::new();
+    scene.list("/t", "a/ b/");
+    let mut waiting: Vec<_> = scene.list("/t/a", "").split_whitespace().map(String::from).collect();
+    let mut listed = 0;
+    while let Some(folder) = waiting.pop() {
+        listed += 1;
+        assert!(listed <= FIRST_CREDIT);
+        waiting.extend(scene.arrive(&folder, "x/ y/").split_whitespace().map(String::from));
+    }
+    assert_eq!(listed, FIRST_CREDIT);
+}
+
+#[test]
+fn the_second_file_brings_its_unread_neighbours_on_every_pass() {
+    let mut scene = Scene::new();
+    for _ in 0..2 {
+        scene.list("/t", "a/ b/ top");
+        scene.list("/t/a", "1 2 3");
+        scene.arrive("/t/b", "4");
+        assert_eq!(scene.open("/t/a/1"), "");
+        assert_eq!(scene.open("/t/a/2"), "/t/a/3 /t/b/4 /t/top");
+        scene.open("/t/a/3");
+        scene.now += FRESH;
+    }
+}
+
+#[test]
+fn a_group_s_file_is_guessed_only_after_one_just_like_it() {
+    let (path, shadow) = ("/etc/shadow".into(), Attrs { mode: 0o100_640, gid: 42, ..FILE });
+    assert!(!may_fetch(&path, &shadow, &FILE));
+    assert!(may_fetch(&path, &shadow, &shadow));
+    let key = Attrs { mode: 0o100_600, ..FILE };
+    assert!(!may_fetch(&path, &key, &key));
+}
