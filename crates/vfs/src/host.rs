@@ -18,7 +18,7 @@ pub trait Host: Send + Sync + 'static {
     /// The absolute paths of some of the folders below `top`, in one round trip. Only a hint.
     fn folders(&self, top: Vec<u8>) -> BoxFuture<'_, Vec<Vec<u8>>>;
 
-    /// One more session, for as long as a large transfer lasts, if nobody has to wait for it.
+    /// One more session on the same link, if nobody has to wait for it. Never a new login.
     fn spare_session(&self) -> BoxFuture<'_, Option<Sftp>>;
 }
 

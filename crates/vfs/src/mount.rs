@@ -45,7 +45,7 @@ impl Mount {
             .map_err(failed)?;
 
         let fs = Fs::start(path.as_os_str().as_bytes().to_vec());
-        fs.connect(sftp, Box::new(host));
+        fs.connect(sftp, Arc::new(host));
         let adapter = Adapter::new(fs.clone());
         let mount = Arc::new(Self { path, fs, watchdog: Mutex::new(Some(watchdog)) });
         // The watchdog must not finish before the mount is made, even if this future is dropped.
@@ -91,7 +91,7 @@ impl Mount {
     /// Carries on after a lost link. `sftp` must lead to the same user on the same host.
     /// Files that were open stay broken; folders that processes stand in work again.
     pub fn resume(&self, sftp: Sftp, host: impl Host) {
-        self.fs.connect(sftp, Box::new(host));
+        self.fs.connect(sftp, Arc::new(host));
     }
 
     /// Removes the mount and its folder. A process that is still inside gets errors from now on.

@@ -128,7 +128,7 @@ impl Fs {
             // Makes the kernel look the name up again.
             return Err(Errno::ESTALE);
         }
-        lock(&self.state).nodes.update(ino, attrs);
+        lock(&self.state).update(ino, attrs);
         Ok(attrs)
     }
 

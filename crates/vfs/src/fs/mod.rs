@@ -64,10 +64,10 @@ struct State {
     folders: HashMap<u64, Option<Listing>>,
 }
 
-/// What lasts as long as one link does.
+/// What lasts as long as one session does.
 struct Remote {
     sftp: Sftp,
-    host: Box<dyn Host>,
+    host: Arc<dyn Host>,
     identity: OnceCell<Identity>,
     up: Pace,
     down: Pace,
@@ -75,6 +75,7 @@ struct Remote {
     background_opens: Arc<Semaphore>,
     read_ahead: Arc<Semaphore>,
     surveys: Semaphore,
+    reviving: tokio::sync::Mutex<()>,
     /// One file at a time gets spare sessions.
     lanes: Arc<Semaphore>,
 }
@@ -110,6 +111,34 @@ impl State {
         self.last_handle
     }
 
+    fn connect(&mut self, sftp: Sftp, host: Arc<dyn Host>) {
+        let remote = Arc::new(Remote {
+            sftp,
+            host,
+            identity: OnceCell::new(),
+            up: Pace::default(),
+            down: Pace::default(),
+            guesses: Semaphore::new(BACKGROUND_HANDLES),
+            background_opens: Arc::new(Semaphore::new(BACKGROUND_HANDLES)),
+            read_ahead: Arc::new(Semaphore::new(READ_AHEAD_BUDGET)),
+            surveys: Semaphore::new(1),
+            reviving: tokio::sync::Mutex::default(),
+            lanes: Arc::new(Semaphore::new(1)),
+        });
+        self.disconnect();
+        self.remote = Some(remote.clone());
+        tokio::spawn(async move { remote.identity().await.is_ok() });
+    }
+
+    /// Lets go of the session. Open files are not opened again on the next: the name may by then
+    /// be another file's, and writes may have been lost.
+    fn disconnect(&mut self) {
+        self.forget_all();
+        self.remote = None;
+        self.files.clear();
+        self.open_nodes.values_mut().for_each(OpenNode::disconnect);
+    }
+
     fn forget_all(&mut self) {
         self.cache.clear();
         self.prefetch = Prefetch::default();
@@ -134,32 +163,29 @@ impl Fs {
         let _ = self.notifier.set(notifier);
     }
 
-    pub fn connect(&self, sftp: Sftp, host: Box<dyn Host>) {
-        let remote = Arc::new(Remote {
-            sftp,
-            host,
-            identity: OnceCell::new(),
-            up: Pace::default(),
-            down: Pace::default(),
-            guesses: Semaphore::new(BACKGROUND_HANDLES),
-            background_opens: Arc::new(Semaphore::new(BACKGROUND_HANDLES)),
-            read_ahead: Arc::new(Semaphore::new(READ_AHEAD_BUDGET)),
-            surveys: Semaphore::new(1),
-            lanes: Arc::new(Semaphore::new(1)),
-        });
-        self.disconnect();
-        lock(&self.state).remote = Some(remote.clone());
-        tokio::spawn(async move { remote.identity().await.is_ok() });
+    pub fn connect(&self, sftp: Sftp, host: Arc<dyn Host>) {
+        lock(&self.state).connect(sftp, host);
     }
 
-    /// Lets go of the session. Open files are not opened again on the next: the name may by then
-    /// be another file's, and writes may have been lost.
+    /// Replaces a session that ended while its link lives, as when a server closes idle channels.
+    pub async fn revive(&self) {
+        let Some(old) = lock(&self.state).remote.clone().filter(|old| old.sftp.is_closed()) else {
+            return;
+        };
+        let _alone = old.reviving.lock().await;
+        let is_current =
+            |state: &State| state.remote.as_ref().is_some_and(|now| Arc::ptr_eq(now, &old));
+        if is_current(&lock(&self.state))
+            && let Some(sftp) = old.host.spare_session().await
+            && let mut state = lock(&self.state)
+            && is_current(&state)
+        {
+            state.connect(sftp, old.host.clone());
+        }
+    }
+
     pub fn disconnect(&self) {
-        let mut state = lock(&self.state);
-        state.forget_all();
-        state.remote = None;
-        state.files.clear();
-        state.open_nodes.values_mut().for_each(OpenNode::disconnect);
+        lock(&self.state).disconnect();
     }
 
     pub async fn invalidate(self: &Arc<Self>) {

@@ -96,6 +96,14 @@ impl State {
         self.open_nodes.get(&ino).is_some_and(|node| node.writes != node.writes_seen)
     }
 
+    /// Takes in newer attributes. Data from before a change would contradict them.
+    pub(super) fn update(&mut self, ino: Ino, attrs: Attrs) {
+        if self.nodes.get(ino).is_some_and(|node| !node.attrs.agrees_with(&attrs)) {
+            self.files_of(ino).iter().for_each(|file| file.forget_data());
+        }
+        self.nodes.update(ino, attrs);
+    }
+
     /// Follows a request that changes a node which may be open.
     pub(super) fn wrote(&mut self, ino: Ino) {
         if let Some(node) = self.open_nodes.get_mut(&ino) {
@@ -223,13 +231,15 @@ impl Fs {
             Some(current) => current,
             None => self.with(|state, remote| Ok(state.ask_attrs(remote, &opening.path)))?,
         };
-        opening.succeeded().await?;
+        // If the name has gone, the kernel is to look again: it may have been asked to create it.
+        let look_again = |errno| if errno == Errno::ENOENT { Errno::ESTALE } else { errno };
+        opening.succeeded().await.map_err(look_again)?;
         // The kernel would cut newer content to the size that it was told.
         if let Ok(attrs) = current.get().await
             && attrs.is_file()
             && !attrs.agrees_with(&told)
         {
-            lock(&self.state).nodes.update(ino, attrs);
+            lock(&self.state).update(ino, attrs);
             self.drop_attrs(ino);
         }
         self.with(|state, _| Ok(state.register(ino, opening)))
@@ -321,7 +331,7 @@ impl Fs {
             state.nodes.unname(&place);
         }
         if after.is_file() {
-            state.nodes.update(ino, after);
+            state.update(ino, after);
         }
         state.open_nodes.entry(ino).and_modify(|node| node.writes_seen = writes);
         Ok(true)

@@ -118,6 +118,8 @@ impl OpenFile {
         if reading.at(wanted.start).is_some_and(|(_, block)| !block.is_fresh(now)) {
             reading.sweep(now);
         }
+        // The kernel's last read is of whole pages.
+        let size = size.checked_next_multiple_of(BLOCK as u64).unwrap_or(size);
         let end = reading.advance(wanted, size);
         let most = BLOCK.min(remote.sftp.chunk()).min(remote.down.chunk());
         let ask = |reading: &mut ReadAhead, gap: Range<u64>, file: &File, budget| {

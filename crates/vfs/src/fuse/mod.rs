@@ -53,7 +53,11 @@ impl Adapter {
         reply: impl FnOnce(Result<T>) + Send + 'static,
     ) {
         let _runtime = self.runtime.enter();
-        let mut work = Box::pin(work(self.fs.clone()));
+        let (fs, work) = (self.fs.clone(), work(self.fs.clone()));
+        let mut work = Box::pin(async move {
+            fs.revive().await;
+            work.await
+        });
         if let Some(result) = work.as_mut().now_or_never() {
             return reply(result);
         }

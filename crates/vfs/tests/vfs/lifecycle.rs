@@ -32,6 +32,7 @@ fn without_a_link_every_call_fails_and_after_resume_they_work_again() {
     rig.wire.frozen.send_replace(true);
     unsaved.write_all(b"never acknowledged").unwrap();
     rig.runtime.block_on(rig.wire.hears(WRITE, 1));
+    rig.spare.cut.cancel();
     rig.wire.cut.cancel();
 
     assert_eq!(errno(unsaved.sync_all()), Some(Errno::HOSTDOWN));
@@ -42,6 +43,14 @@ fn without_a_link_every_call_fails_and_after_resume_they_work_again() {
     assert_eq!(errno(unsaved.sync_all()), Some(Errno::STALE));
     assert_eq!(rustix::fs::statat(&inside, "f", rustix::fs::AtFlags::empty()).unwrap().st_size, 5);
     assert_eq!(rig.sh("cat f"), "kept\n");
+}
+
+#[test]
+fn a_session_that_ends_on_a_live_link_is_replaced() {
+    let rig = Rig::new();
+    rig.job("echo kept >f");
+    rig.wire.cut.cancel();
+    eventually(|| fs::read(rig.near.join("f")).is_ok() && !rig.spare.heard.borrow().is_empty());
 }
 
 #[test]

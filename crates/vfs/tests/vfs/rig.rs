@@ -42,7 +42,7 @@ impl Host for ThisMachine {
     }
 
     fn spare_session(&self) -> BoxFuture<'_, Option<Sftp>> {
-        async { Some(self.0.connect()) }.boxed()
+        async { (!self.0.cut.is_cancelled()).then(|| self.0.connect()) }.boxed()
     }
 }
 

@@ -62,6 +62,15 @@ fn a_file_that_grew_since_its_lookup_is_not_cut_short() {
 }
 
 #[test]
+fn a_file_that_the_host_just_removed_can_be_created() {
+    let rig = Rig::new();
+    rig.sh("echo old >f; echo old >g; stat f g");
+    crate::rig::sh(&rig.host, "rm f g");
+    assert_eq!(rig.sh("echo new >f; cat f"), "new\n");
+    assert_eq!(errno(File::open(rig.near.join("g"))), Some(Errno::NOENT));
+}
+
+#[test]
 fn an_open_file_stays_itself_when_its_name_is_removed_or_replaced() {
     let rig = Rig::new();
     rig.job("echo old >replaced; echo gone >removed");
