@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Link, quote, script};
 
@@ -35,11 +36,38 @@ impl Environment {
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.0.iter().map(|(name, value)| (name.as_slice(), value.as_slice()))
     }
+
+    /// Shell text that takes on exactly this environment, except that `PWD` stays true.
+    ///
+    /// It uses only builtins, so no value appears among any process's arguments. A variable that
+    /// `sh` cannot name (an exported bash function) or keeps read-only is left out.
+    pub fn assume(&self) -> Vec<u8> {
+        let mut text = script::stripped(include_str!("sh/clear-environment.sh"));
+        text.extend_from_slice(b"{\n");
+        for (name, value) in self.iter().filter(|(name, _)| is_settable(name)) {
+            text.extend([b"command export ", name, b"=", &quote(value), b" || :\n"].concat());
+        }
+        text.extend_from_slice(b"export PWD\n} 2>/dev/null\n");
+        text
+    }
 }
 
 impl<N: Into<Vec<u8>>, V: Into<Vec<u8>>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(variables: I) -> Self {
         Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+/// As a list of pairs, since the keys of a JSON object cannot be bytes.
+impl Serialize for Environment {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Environment {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::<(Vec<u8>, Vec<u8>)>::deserialize(deserializer).map(Self::from_iter)
     }
 }
 
@@ -62,22 +90,21 @@ impl Context {
     /// The status of a script whose [preamble](Self::preamble) could not enter the directory.
     pub const NO_DIRECTORY: u8 = 125;
 
-    /// Shell text that takes on exactly this environment and umask and enters the directory, or
-    /// else exits with [`Self::NO_DIRECTORY`] and the shell's complaint on stderr.
-    ///
-    /// It uses only builtins, so no value appears among any process's arguments. A variable that
-    /// `sh` cannot name (an exported bash function) or keeps read-only is left out.
+    /// Shell text that enters the directory and takes on the umask and, as [`Environment::assume`]
+    /// does, the environment. If the directory cannot be entered it exits with
+    /// [`Self::NO_DIRECTORY`] and the shell's complaint on stderr.
     pub fn preamble(&self) -> Vec<u8> {
-        let mut text = script::stripped(include_str!("sh/clear-environment.sh"));
-        text.extend_from_slice(b"cd -- ");
-        text.extend(quote(&self.cwd));
-        text.extend(format!(" || exit {}\n", Self::NO_DIRECTORY).bytes());
-        text.extend(format!("umask {:03o}\nunset OLDPWD\n{{\nexport PWD\n", self.umask).bytes());
-        for (name, value) in self.env.iter().filter(|(name, _)| is_settable(name)) {
-            text.extend([b"command export ", name, b"=", &quote(value), b" || :\n"].concat());
-        }
-        text.extend_from_slice(b"} 2>/dev/null\n");
-        text
+        self.enter(&format!("|| exit {}", Self::NO_DIRECTORY))
+    }
+
+    /// As [`Self::preamble`], for running what `ssh` would: that works in a deleted directory too.
+    pub(crate) fn surroundings(&self) -> Vec<u8> {
+        self.enter("2>/dev/null || cd /")
+    }
+
+    fn enter(&self, otherwise: &str) -> Vec<u8> {
+        let rest = format!(" {otherwise}\nunset OLDPWD\numask {:03o}\n", self.umask);
+        [b"cd -- ", &quote(&self.cwd)[..], rest.as_bytes(), &self.env.assume()].concat()
     }
 }
 

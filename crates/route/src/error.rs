@@ -40,3 +40,8 @@ pub enum LinkError {
     #[error(transparent)]
     Io(#[from] io::Error),
 }
+
+/// A remote host's words, fit to be part of one line of ours.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control()).take(300).collect()
+}

@@ -5,17 +5,25 @@
 
 mod context;
 mod error;
+mod escape;
+mod fate;
+pub mod hop;
 mod link;
 mod local;
 mod modes;
 mod process;
 mod pty;
 mod script;
+mod sessions;
+mod ssh;
 
 pub use context::{Context, Environment};
 pub use error::{LinkError, Loss};
+pub use escape::{Escape, Typed};
+pub use hop::{Credentials, HopError};
 pub use link::{Link, LinkKind};
 pub use modes::TerminalModes;
 pub use process::{Ending, Exit, Output, Process, Reader, Stream, Writer};
 pub use pty::{PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize};
+pub use russh::keys;
 pub use script::{quote, stripped};

@@ -1,11 +1,23 @@
 //! A way to act as one user on one host.
 
-use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use crate::fate::{Fate, Owner};
+use crate::sessions::{self, Pool, Session, Transport, Use, Watchdog};
+use crate::ssh::Keepalive;
 use crate::{
-    LinkError, Loss, Output, Process, PtyInput, PtyOutput, PtyRequest, Stream, local, script,
+    Ending, LinkError, Loss, Output, Process, PtyInput, PtyOutput, PtyRequest, Stream, local,
+    script,
 };
+
+/// A terminal, an SFTP server and the waiting shells.
+const FIRST_SESSIONS: usize = 5;
+/// How long closing a delegated link waits for its parent.
+const STOP_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -19,17 +31,50 @@ pub enum LinkKind {
     Switch,
 }
 
-/// The local machine, a hop or a switch. Clones are the same link.
-#[derive(Clone, Debug)]
-pub struct Link(());
+/// The local machine, a hop or a switch.
+///
+/// Clones are the same link. It closes when the last clone, and the last link made through it, is
+/// dropped: a process or stream does not keep it open.
+#[derive(Clone)]
+pub struct Link(Option<Arc<Remote>>);
+
+struct Remote {
+    kind: LinkKind,
+    owner: Owner,
+    transport: Transport,
+    pool: Pool,
+    /// The longest silence that any link of the route sits out.
+    patience: Duration,
+    _parent: Link,
+}
 
 impl Link {
     pub fn local() -> Self {
-        Self(())
+        Self(None)
+    }
+
+    pub(crate) fn remote(
+        kind: LinkKind,
+        owner: Owner,
+        parent: Link,
+        transport: Transport,
+        keepalive: Keepalive,
+    ) -> Self {
+        let outer = parent.0.as_ref().map_or(Duration::ZERO, |parent| parent.patience);
+        let patience = keepalive.patience().max(outer);
+        let is_shared = matches!(&transport, Transport::Master(master) if !master.is_private);
+        let watchdog = Watchdog::new(patience, !is_shared);
+        let pool = Pool::new(transport.clone(), owner.0.clone(), watchdog);
+        Self(Some(Arc::new(Remote { kind, owner, transport, pool, patience, _parent: parent })))
     }
 
     pub fn kind(&self) -> LinkKind {
-        LinkKind::Local
+        self.0.as_ref().map_or(LinkKind::Local, |remote| remote.kind)
+    }
+
+    /// The host's name as it was typed. `None` on the local machine.
+    pub fn host(&self) -> Option<&str> {
+        self.0.as_ref()?.owner.0.hop().rsplit('@').next()
     }
 
     /// Has a waiting POSIX `sh` run `script`, which costs one round trip. The script appears in no
@@ -37,49 +82,165 @@ impl Link {
     ///
     /// For commands that end soon. Sessions are a budget, so this may queue.
     pub async fn command(&self, script: &[u8]) -> Result<Process, LinkError> {
-        let line = script::line(script)?;
-        let mut shell = local::shell()?;
-        shell.stdin.write_all(&line).await?;
-        Ok(shell)
+        self.start(Use::Short, script).await
     }
 
     /// As [`command`](Self::command), for one that may run long: however many of these are running
     /// or queued, they leave a session for short commands.
     pub async fn long_command(&self, script: &[u8]) -> Result<Process, LinkError> {
-        self.command(script).await
+        self.start(Use::Long, script).await
     }
 
     /// Runs a short command with no input, to its end. A lost link is an error, not an ending.
     pub async fn output(&self, script: &[u8]) -> Result<Output, LinkError> {
-        self.command(script).await?.output().await
+        let output = self.guard(self.command(script).await?.output()).await?;
+        match self.loss() {
+            Some(loss) if output.ending == Ending::Lost => Err(loss.into()),
+            _ => Ok(output),
+        }
     }
 
-    /// Starts an SFTP server, to which nothing has been said yet.
+    /// Starts an SFTP server. The client begins as usual, by asking for version 3.
     pub async fn sftp(&self) -> Result<Stream, LinkError> {
-        Err(LinkError::NoSftp("the local machine is reached directly".into()))
+        match &self.0 {
+            None => Err(LinkError::NoSftp("the local machine is reached directly".into())),
+            Some(remote) => self.guard(sessions::sftp(&remote.pool)).await,
+        }
     }
 
-    /// Connects to an address as this link's host sees it.
+    /// As [`sftp`](Self::sftp), for a server that would only add speed: rather than queue for a
+    /// session, this fails.
+    pub async fn spare_sftp(&self) -> Result<Stream, LinkError> {
+        let Some(remote) = &self.0 else { return self.sftp().await };
+        tokio::select! {
+            biased;
+            () = remote.pool.crowded() => Err(LinkError::NoSftp("no session is free".into())),
+            stream = self.sftp() => stream,
+        }
+    }
+
+    /// Connects to an address as this link's host sees it. Through a delegated hop the peer must
+    /// speak first, as an SSH server does.
     pub async fn dial(&self, host: &str, port: u16) -> Result<Stream, LinkError> {
-        local::dial(host, port).await
+        match self.transport() {
+            None => local::dial(host, port, None).await,
+            Some(Transport::Connection(ssh)) => self.guard(ssh.dial(host, port)).await,
+            Some(Transport::Master(master)) => self.guard(master.dial(host, port)).await,
+        }
     }
 
+    /// Connects to a port on this host's loopback. Where forwarding is off, runs `relay` instead: a
+    /// script that joins its standard input and output to that port.
+    pub async fn dial_loopback(&self, port: u16, relay: &[u8]) -> Result<Stream, LinkError> {
+        match self.dial("127.0.0.1", port).await {
+            Err(LinkError::ForwardingForbidden) => {
+                Ok(self.start(Use::Carrier, relay).await?.into_stream())
+            }
+            dialled => dialled,
+        }
+    }
+
+    pub(crate) async fn dial_socket(&self, path: &[u8]) -> Result<Stream, LinkError> {
+        match self.transport() {
+            None => local::dial_socket(path).await,
+            Some(Transport::Connection(ssh)) => self.guard(ssh.dial_socket(path)).await,
+            Some(Transport::Master(_)) => Err(LinkError::ForwardingForbidden),
+        }
+    }
+
+    /// Opens a terminal. A delegated hop has only the one in which its `ssh` runs.
     pub async fn pty(&self, request: PtyRequest) -> Result<(PtyInput, PtyOutput), LinkError> {
-        local::pty(&request)
+        let Some(remote) = &self.0 else { return local::pty(&request) };
+        match (remote.pool.bare().await?, &remote.transport) {
+            (Session::Channel(channel), Transport::Connection(ssh)) => {
+                self.guard(channel.pty(request, ssh.forwards_agent)).await
+            }
+            _ => Err(LinkError::Refused("a second terminal on a delegated hop")),
+        }
     }
 
-    /// Starts the waiting shells ahead of the first command.
-    pub fn warm(&self) {}
+    /// Starts the waiting shells ahead of the first command. Until then a link runs nothing unasked.
+    pub fn warm(&self) {
+        if let Some(remote) = &self.0 {
+            remote.pool.warm();
+        }
+    }
+
+    /// Opens the sessions that a new link is about to need, with nothing running in them.
+    pub(crate) fn prepare(&self) {
+        if let Some(remote) = &self.0
+            && matches!(&remote.transport, Transport::Connection(ssh) if ssh.multiplexes)
+        {
+            remote.pool.prepare(FIRST_SESSIONS);
+        }
+    }
 
     /// Waits until this link, or one before it, is lost or closed.
     pub async fn lost(&self) -> Loss {
-        std::future::pending().await
+        match &self.0 {
+            None => std::future::pending().await,
+            Some(remote) => remote.owner.0.lost().await,
+        }
     }
 
+    /// A loss is on record before any of the link's streams ends because of it.
     pub fn loss(&self) -> Option<Loss> {
-        None
+        self.0.as_ref()?.owner.0.loss()
+    }
+
+    /// Returns once the link has answered, which takes a round trip, or is lost.
+    pub async fn settle(&self) {
+        if let Some(remote) = &self.0 {
+            remote.owner.0.token().run_until_cancelled(remote.transport.settle()).await;
+        }
     }
 
     /// Ends this link and those made through it. The local link stays.
-    pub async fn close(&self) {}
+    pub async fn close(&self) {
+        let Some(remote) = &self.0 else { return };
+        remote.owner.0.foretell(Fate::CLOSED);
+        match &remote.transport {
+            Transport::Connection(ssh) => ssh.disconnect().await,
+            Transport::Master(master) => _ = tokio::time::timeout(STOP_TIME, master.stop()).await,
+        }
+        remote.owner.0.lose(Fate::CLOSED);
+    }
+
+    pub(crate) fn fate(&self) -> Option<Arc<Fate>> {
+        self.0.as_ref().map(|remote| remote.owner.0.clone())
+    }
+
+    pub(crate) async fn shell(&self, purpose: Use) -> Result<Process, LinkError> {
+        match &self.0 {
+            None => local::shell(),
+            Some(remote) => remote.pool.shell(purpose).await,
+        }
+    }
+
+    pub(crate) async fn start(&self, purpose: Use, script: &[u8]) -> Result<Process, LinkError> {
+        let line = script::line(script)?;
+        let mut shell = self.shell(purpose).await?;
+        sessions::run(&mut shell, &line).await;
+        Ok(shell)
+    }
+
+    fn transport(&self) -> Option<&Transport> {
+        self.0.as_ref().map(|remote| &remote.transport)
+    }
+
+    async fn guard<T>(
+        &self,
+        operation: impl Future<Output = Result<T, LinkError>>,
+    ) -> Result<T, LinkError> {
+        match &self.0 {
+            None => operation.await,
+            Some(remote) => remote.owner.0.guard(operation).await,
+        }
+    }
+}
+
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Link({})", self.0.as_ref().map_or("local", |remote| remote.owner.0.hop()))
+    }
 }

@@ -2,24 +2,24 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::pin::Pin;
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use rustix::fs::{Mode, OFlags};
-use rustix::process::Signal;
 use rustix::pty::OpenptFlags;
 use rustix::termios::{self, OptionalActions, Winsize};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncWrite, Interest};
-use tokio::net::TcpStream;
 use tokio::net::unix::pipe;
+use tokio::net::{TcpStream, UnixStream};
 use tokio::process::{Child, Command};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Ending, Exit, LinkError, Process, PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize, Stream,
@@ -43,9 +43,22 @@ pub(crate) fn shell() -> Result<Process, LinkError> {
     })
 }
 
-pub(crate) async fn dial(host: &str, port: u16) -> Result<Stream, LinkError> {
-    let socket = TcpStream::connect((host, port)).await.map_err(unreachable)?;
+/// Tries each address of `host` in turn: all of them, or those that `family` accepts.
+pub(crate) async fn dial(
+    host: &str,
+    port: u16,
+    family: Option<fn(&SocketAddr) -> bool>,
+) -> Result<Stream, LinkError> {
+    let addresses = tokio::net::lookup_host((host, port)).await.map_err(unreachable)?;
+    let addresses: Vec<_> = addresses.filter(family.unwrap_or(|_| true)).collect();
+    let socket = TcpStream::connect(addresses.as_slice()).await.map_err(unreachable)?;
     socket.set_nodelay(true)?;
+    let (reader, writer) = socket.into_split();
+    Ok(tokio::io::join(Box::new(reader), Box::new(writer)))
+}
+
+pub(crate) async fn dial_socket(path: &[u8]) -> Result<Stream, LinkError> {
+    let socket = UnixStream::connect(OsStr::from_bytes(path)).await.map_err(unreachable)?;
     let (reader, writer) = socket.into_split();
     Ok(tokio::io::join(Box::new(reader), Box::new(writer)))
 }
@@ -115,31 +128,13 @@ fn winsize(size: PtySize) -> Winsize {
 }
 
 fn exit(mut child: Child) -> Exit {
-    let reaper = tokio::spawn(async move { child.wait().await.map_or(Ending::Lost, ending) });
-    Exit::new(async { reaper.await.unwrap_or(Ending::Lost) })
-}
-
-fn ending(status: ExitStatus) -> Ending {
-    const NAMES: &[(Signal, &str)] = &[
-        (Signal::ABORT, "ABRT"),
-        (Signal::ALARM, "ALRM"),
-        (Signal::FPE, "FPE"),
-        (Signal::HUP, "HUP"),
-        (Signal::ILL, "ILL"),
-        (Signal::INT, "INT"),
-        (Signal::KILL, "KILL"),
-        (Signal::PIPE, "PIPE"),
-        (Signal::QUIT, "QUIT"),
-        (Signal::SEGV, "SEGV"),
-        (Signal::TERM, "TERM"),
-        (Signal::USR1, "USR1"),
-        (Signal::USR2, "USR2"),
-    ];
-    let Some(number) = status.signal() else {
-        return status.code().map_or(Ending::Lost, |code| Ending::Status(code as u8));
-    };
-    let name = NAMES.iter().find(|(signal, _)| signal.as_raw() == number);
-    Ending::Signal(name.map_or_else(|| number.to_string(), |(_, name)| (*name).to_owned()))
+    let closed = CancellationToken::new();
+    let closing = closed.clone().drop_guard();
+    let reaper = tokio::spawn(async move {
+        let _closing = closing;
+        child.wait().await.map_or(Ending::Lost, Ending::of)
+    });
+    Exit::new(async { reaper.await.unwrap_or(Ending::Lost) }, closed)
 }
 
 #[derive(Clone)]

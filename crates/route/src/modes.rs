@@ -96,6 +96,10 @@ impl TerminalModes {
         }
     }
 
+    pub(crate) fn on_the_wire(&self) -> Vec<(Pty, u32)> {
+        self.known().map(|(opcode, _, value)| (opcode, value)).collect()
+    }
+
     fn known(&self) -> impl Iterator<Item = (Pty, &'static Mode, u32)> {
         self.0.iter().filter_map(|&(number, value)| {
             let (opcode, mode) = MODES.iter().find(|(opcode, _)| *opcode as u8 == number)?;

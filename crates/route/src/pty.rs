@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::StreamExt;
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Mutex;
+use tokio_util::io::ReaderStream;
 
-use crate::{Ending, Environment, LinkError, TerminalModes, Writer};
+use crate::{Ending, Environment, Exit, LinkError, Reader, TerminalModes, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PtySize {
@@ -80,6 +81,14 @@ pub struct PtyOutput {
 impl PtyOutput {
     pub(crate) fn new(events: impl futures::Stream<Item = PtyEvent> + Send + 'static) -> Self {
         Self { events: events.boxed(), ending: None }
+    }
+
+    /// A terminal has one output, but a server may still send words of its own on the other.
+    pub(crate) fn of_streams(stdout: Reader, stderr: Reader, exit: Exit) -> Self {
+        let chunks = |reader| ReaderStream::with_capacity(reader, 32 << 10);
+        let data = futures::stream::select(chunks(stdout), chunks(stderr));
+        let data = data.filter_map(|chunk| async { chunk.ok().map(PtyEvent::Data) });
+        Self::new(data.chain(exit.ending().map(PtyEvent::Ended).into_stream()))
     }
 
     /// Cancel-safe. `Ended` follows all the data, and is repeated from then on.

@@ -46,3 +46,18 @@ pub fn stripped(source: &str) -> Vec<u8> {
     let code = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
     code.flat_map(|line| line.bytes().chain([b'\n'])).collect()
 }
+
+/// Each word quoted, with spaces between.
+pub(crate) fn words(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(&b' ')
+}
+
+/// An embedded script, given its arguments by `set`, so that no process shows them.
+pub(crate) fn call(source: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    [b"set -- ", &words(arguments)[..], b"\n", &stripped(source)].concat()
+}
+
+/// A name that nothing else has, for a folder or a mark.
+pub(crate) fn unique_name() -> String {
+    format!("hopline-{:016x}", rand::random::<u64>())
+}

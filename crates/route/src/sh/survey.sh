@@ -1,0 +1,41 @@
+# shellcheck shell=sh
+# Prints what this host's ssh would do with these arguments, and the files that it would read, as
+# far as their names need no more than a tilde expanded. Follows files.sh.
+section user && id -un 2>/dev/null
+section uid && id -u
+section machine && uname -n
+# ssh takes the home folder from the user database, not from the environment.
+home=$(id -un 2>/dev/null)
+case $home in '' | *[!A-Za-z0-9._-]*) ;; *) eval "home=~$home" ;; esac
+case $home in /*) ;; *) home=$HOME ;; esac
+section home && printf '%s\n' "$home"
+
+# Dropbear's client would skip -G and connect.
+case $(ssh -V 2>&1) in
+OpenSSH*) ;;
+Dropbear*)
+    section dropbear
+    [ ! -e "$home/.ssh/id_dropbear" ] || echo has a key
+    text "$home/.ssh/known_hosts"
+    exit 0
+    ;;
+*) exit 0 ;;
+esac
+
+config=$(ssh -G "$@" 2>/dev/null </dev/null) || exit 255
+section config && printf '%s\n' "$config"
+section defaults && ssh -G -F /dev/null hopline 2>/dev/null </dev/null
+set -f
+printf '%s\n' "$config" | while read -r name value; do
+    case $name:$value in
+    *file:\~/*) value=$home/${value#??} ;;
+    esac
+    case $name:$value in
+    identityfile:*) key "$value"; key "$value-cert.pub" ;;
+    certificatefile:*) key "$value" ;;
+    *knownhostsfile:*) for file in $value; do text "$file"; done ;;
+    controlpath:*) ssh -O check "$@" 2>/dev/null </dev/null && section master ;;
+    gssapiauthentication:yes) klist -s 2>/dev/null </dev/null && section ticket ;;
+    esac
+done
+exit 0
