@@ -165,3 +165,36 @@ fn random_operations_match_a_local_folder() {
         assert_same(&rig.host, model.path());
     }
 }
+
+/// Each worker has names of its own, so it must always find what it left there.
+#[test]
+fn workers_in_one_folder_see_their_own_changes_through_walks_and_invalidations() {
+    let (rig, data) = (Rig::new(), pattern(400_000));
+    let work = |worker: u64| {
+        let mut rng = StdRng::seed_from_u64(worker);
+        let (draft, path) =
+            (rig.near.join(format!("{worker}.new")), rig.near.join(worker.to_string()));
+        for _ in 0..150 {
+            let data = &data[rng.random_range(0..99)..][..rng.random_range(0..300_000)];
+            let (head, tail) = data.split_at(data.len() / 2);
+            let mut file = File::create_new(&draft).unwrap();
+            file.write_all(head).unwrap();
+            let ino = file.metadata().unwrap().ino();
+            fs::rename(&draft, &path).unwrap();
+            file.write_all(tail).unwrap();
+            let metadata = path.metadata().unwrap();
+            assert_eq!((metadata.ino(), metadata.len()), (ino, data.len() as u64));
+            drop(file);
+            assert!(fs::read(&path).unwrap() == data && !draft.exists());
+        }
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..4).map(|worker| scope.spawn(move || work(worker))).collect();
+        while !workers.iter().all(|worker| worker.is_finished()) {
+            for name in names(&rig.near).unwrap() {
+                fs::read(rig.near.join(name)).ok();
+            }
+            rig.invalidate();
+        }
+    });
+}
