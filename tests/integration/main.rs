@@ -1,3 +1,4 @@
 //! The real binary against the test fleet, one file a behaviour. Run these with `scripts/test`.
 
 mod fleet;
+mod switch;

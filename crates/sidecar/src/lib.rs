@@ -5,6 +5,8 @@
 //! and the link made through it. `docs/security.md` states what each may be trusted with.
 
 mod command_line;
+mod sidecar;
 mod switch;
 
+pub use sidecar::{Sidecar, SidecarError};
 pub use switch::Switch;

@@ -1,0 +1,136 @@
+//! The one-shot server of a switch, and the link made through it.
+//!
+//! The client key is made for one switch and never leaves this process. The host key is made on the
+//! host and arrives by way of the terminal, so whoever else holds the port cannot pass for the
+//! sidecar. No link is handed out before it has shown the uid that the switched shell reported.
+
+use bstr::{ByteSlice, concat};
+use hopline_route::{
+    Credentials, HopError, Link, LinkError,
+    keys::{PrivateKey, PublicKey, PublicKeyBase64, ssh_key::private::Ed25519Keypair},
+    quote, stripped,
+};
+
+const LAUNCH: &str = include_str!("sh/launch.sh");
+const SIDECAR: &str = include_str!("sh/sidecar.sh");
+const RELAY: &str = include_str!("sh/relay.sh");
+
+/// Why a switch cannot be followed. The text is the reason of the Pending Workspace.
+#[derive(Debug, thiserror::Error)]
+pub enum SidecarError {
+    /// The host's own account of why no server runs.
+    #[error("{0}")]
+    NotStarted(String),
+    #[error("the sidecar ended before it was ready")]
+    NoReport,
+    #[error("the sidecar cannot be reached: {0}")]
+    Unreachable(LinkError),
+    #[error("the server on the sidecar's port has another host key")]
+    WrongServer,
+    #[error("this host refuses an SSH login as {0}: see its PAM policy and the account's state")]
+    Refused(String),
+    #[error("the sidecar hung up ({0}); this host's PAM policy may refuse the login")]
+    HungUp(String),
+    #[error("the sidecar cannot be entered: {0}")]
+    Login(HopError),
+    #[error("the sidecar runs no commands: {0}")]
+    NoCommands(LinkError),
+    #[error("the sidecar's commands do not run as uid {0}, as the shell does")]
+    WrongUser(u32),
+}
+
+/// A server that is yet to be started, and the one key that it will admit.
+pub struct Sidecar {
+    key: PrivateKey,
+}
+
+impl Sidecar {
+    #[expect(clippy::new_without_default, reason = "no two are alike")]
+    pub fn new() -> Self {
+        Self { key: Ed25519Keypair::random(&mut rand::rng()).into() }
+    }
+
+    /// POSIX sh text, free of secrets, that starts the server and prints one line for
+    /// [`connect`](Self::connect). It is for a subshell of the process that becomes the switched
+    /// shell: the server lives no longer than `$$`.
+    pub fn script(&self) -> Vec<u8> {
+        let key = format!("{} {}", self.key.algorithm(), self.key.public_key_base64());
+        // Neither server can ask for a free port. These lie above Linux's ephemeral range.
+        let ports = [(); 4].map(|()| rand::random_range(61000..=u16::MAX).to_string()).join(" ");
+        let args = [&stripped(SIDECAR), key.as_bytes(), ports.as_bytes()].map(quote);
+        concat([b"set -- ", &args.join(&b' ')[..], b"\n", &stripped(LAUNCH)])
+    }
+
+    /// Logs in to the server that printed `report`, on the host of `parent`. `user` and `uid` are
+    /// those of the switched shell.
+    pub async fn connect(
+        self,
+        parent: &Link,
+        report: &[u8],
+        user: &str,
+        uid: u32,
+    ) -> Result<Link, SidecarError> {
+        let (port, host_key) = read_report(report)?;
+        let relay = concat([format!("set -- {port}\n").into_bytes(), stripped(RELAY)]);
+        let stream = parent.dial_loopback(port, &relay).await.map_err(SidecarError::Unreachable)?;
+        let credentials = Credentials { user: user.to_owned(), key: self.key, host_key };
+        let link = Link::login(parent, stream, credentials).await.map_err(|error| match error {
+            HopError::HostKey => SidecarError::WrongServer,
+            HopError::Denied { user, .. } => SidecarError::Refused(user),
+            HopError::Closed { reason, .. } => SidecarError::HungUp(reason),
+            error => SidecarError::Login(error),
+        })?;
+        if let Err(error) = prove(&link, uid).await {
+            link.close().await;
+            return Err(error);
+        }
+        Ok(link)
+    }
+}
+
+async fn prove(link: &Link, uid: u32) -> Result<(), SidecarError> {
+    let output = link.output(b"command -p id -u").await.map_err(SidecarError::NoCommands)?;
+    let proven = output.stdout.trim() == uid.to_string().as_bytes();
+    proven.then_some(()).ok_or(SidecarError::WrongUser(uid))
+}
+
+/// The port and host key of a server that is listening.
+fn read_report(report: &[u8]) -> Result<(u16, PublicKey), SidecarError> {
+    let report = report.to_str_lossy();
+    if let Some(reason) = report.strip_prefix("failed ") {
+        // It will be printed on the person's terminal.
+        let text = reason.chars().filter(|c| !c.is_control()).take(300);
+        return Err(SidecarError::NotStarted(text.collect()));
+    }
+    let ready = || {
+        let (port, key) = report.strip_prefix("ready ")?.split_once(' ')?;
+        Some((port.parse().ok()?, PublicKey::from_openssh(key.trim()).ok()?))
+    };
+    ready().ok_or(SidecarError::NoReport)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ready_report_gives_the_port_and_the_key() {
+        let key = Sidecar::new().key.public_key().clone();
+        let report = format!("ready 61001 {}\n", key.to_openssh().unwrap());
+        assert_eq!(read_report(report.as_bytes()).unwrap(), (61001, key));
+    }
+
+    #[test]
+    fn a_reason_cannot_drive_the_terminal() {
+        let error = read_report(b"failed no \x1b]0;x\x07server\r\n").unwrap_err();
+        assert_eq!(error.to_string(), "no ]0;xserver");
+    }
+
+    #[test]
+    fn anything_else_is_no_report() {
+        for report in ["", "ready", "ready 61001", "ready 70000 x", "ready 61001 ssh-ed25519 AAAA"]
+        {
+            assert!(matches!(read_report(report.as_bytes()), Err(SidecarError::NoReport)));
+        }
+    }
+}

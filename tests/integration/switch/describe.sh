@@ -1,0 +1,14 @@
+#!/bin/sh
+# Describes the shell that runs it. Its arguments are that shell's $0 and $-.
+echo "name: $1"
+case $2 in *m*) echo 'job control: on' ;; esac
+id
+pwd
+umask
+read -r pid _ _ _ group _ terminal foreground _ </proc/$$/stat
+[ "$terminal" != 0 ] && [ "$group" = "$pid" ] && [ "$foreground" = "$pid" ] &&
+    echo 'a foreground job on a controlling terminal'
+grep SigIgn /proc/$$/status
+echo descriptors: /proc/$$/fd/* | sed "s|/proc/$$/fd/||g"
+# These name the connection or its terminal, and so differ between any two logins.
+env | grep -v -E '^(SSH_(CLIENT|CONNECTION|TTY)|SUDO_TTY)=' | sort
