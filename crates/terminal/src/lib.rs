@@ -3,4 +3,6 @@
 mod escape;
 pub mod history;
 pub mod keys;
+pub mod marker;
 pub mod screen;
+pub mod shell;

@@ -55,27 +55,48 @@ impl fmt::Debug for Token {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Marker {
     /// The environment that the login shell was given, each entry ended by NUL.
-    Origin { environ: Vec<u8> },
+    Origin {
+        environ: Vec<u8>,
+    },
     /// The stub is waiting for its script.
-    Hello { shell: Vec<u8> },
+    Hello {
+        shell: Vec<u8>,
+    },
     /// Whom the bootstrap runs as, and what the sidecar's script printed.
-    Account { uid: u32, user: String, sidecar: Vec<u8> },
+    Account {
+        uid: u32,
+        user: String,
+        sidecar: Vec<u8>,
+    },
     /// The shell's own token, which replaces the nonce.
     Secret(Token),
     /// A shell starts with no hooks.
-    Unfollowed { reason: String },
+    Unfollowed {
+        reason: String,
+    },
     /// One exported variable. After a change, all are sent ahead of the next `Standing`.
-    Variable { name: Vec<u8>, value: Vec<u8> },
-    Standing { cwd: Vec<u8>, umask: u32 },
+    Variable {
+        name: Vec<u8>,
+        value: Vec<u8>,
+    },
+    Standing {
+        cwd: Vec<u8>,
+        umask: u32,
+    },
     /// The line editor accepted this text. A hidden line is one that the shell's history omits.
-    Line { text: Vec<u8>, hidden: bool },
+    Line {
+        text: Vec<u8>,
+        hidden: bool,
+    },
     /// The shell wants another line for the same command.
     More,
     /// The command's output begins.
     Started,
     /// The command's output has ended.
     Done,
-    Prompt { status: u8 },
+    Prompt {
+        status: u8,
+    },
     /// The line editor has the terminal and has drawn the prompt. Repeated at each redrawing.
     Ready,
     /// The line editor is empty and waits for the daemon to fill it.
@@ -83,13 +104,20 @@ pub enum Marker {
     /// The line editor holds something that a person typed.
     Occupied,
     /// `ssh`, `sudo`, `su`, `doas` or `exec` was called, and waits to be told what to run.
-    Follow { program: Vec<u8>, args: Vec<Vec<u8>> },
+    Follow {
+        program: Vec<u8>,
+        args: Vec<Vec<u8>>,
+    },
     /// Type-ahead that was read while waiting, for the daemon to type again in the right place.
-    Ahead { input: Vec<u8> },
+    Ahead {
+        input: Vec<u8>,
+    },
     /// The wait is over and the terminal's modes are restored.
     Resumed,
     /// What was run in answer to `Follow` has returned.
-    Left { status: u8 },
+    Left {
+        status: u8,
+    },
 }
 
 impl Marker {
@@ -188,7 +216,8 @@ impl Scanner {
         let window = &unread[searched..unread.len().min(MAX_LENGTH)];
         let end = window.find([token.as_bytes(), &[BEL]].concat());
         // Ctrl+C flushes a terminal's output, which can cut a marker short. The next one ends it.
-        let (at, head) = find_head(&window[..end.unwrap_or(window.len())], tokens);
+        let (at, head) =
+            find_head(&window[..end.map_or(window.len(), |end| end + TOKEN_LENGTH)], tokens);
         let (length, marker) = match (head, end) {
             (Some(_), _) => (searched + at, None),
             (None, Some(end)) => {

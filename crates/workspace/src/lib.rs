@@ -1,5 +1,26 @@
 //! Where the agent acts: the state machine that follows a terminal, with jobs and file tools.
+//!
+//! [`Terminals`] holds each [`Terminal`]. A terminal follows its shell through hops and switches,
+//! and hands out its Active Workspace as a [`Workspace`], in which [`job`] and [`files`] act.
 
+mod error;
 pub mod files;
 pub mod job;
+mod machine;
 pub mod mount;
+mod mounts;
+mod place;
+mod session;
+mod store;
+mod terminals;
+mod text;
+mod workspace;
+
+pub use error::Error;
+pub use place::{Place, Stop, WorkspaceId};
+pub use session::{
+    ActiveStatus, Availability, INSIDE, Launch, PendingStatus, Status, Terminal, Typist, Viewer,
+};
+pub use terminals::Terminals;
+pub use text::{ByteString, printable};
+pub use workspace::{Expect, Workspace};

@@ -121,7 +121,8 @@ impl Boot {
             ("programs", programs.into()),
             ("prefix", prefix.into()),
         ];
-        let settings = settings.map(|(name, value)| format!("__hopline_{name}='{value}'\n")).concat();
+        let settings =
+            settings.map(|(name, value)| format!("__hopline_{name}='{value}'\n")).concat();
 
         let mut script = settings.clone().into_bytes();
         script.extend([b"__hopline_shell=$(printf %b ", &*escaped(&self.shell), b")\n"].concat());
@@ -140,7 +141,9 @@ impl Boot {
                 append("__hopline_end");
                 append(launcher);
             }
-            None => append(r#"__hopline_plain "${__hopline_shell##*/} is not a shell that is followed""#),
+            None => append(
+                r#"__hopline_plain "${__hopline_shell##*/} is not a shell that is followed""#,
+            ),
         }
         script
     }

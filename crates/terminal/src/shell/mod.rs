@@ -32,11 +32,17 @@ pub enum Event {
     Began(Command),
     /// The shell's complaint about a command that it could not parse.
     Complained(Vec<u8>),
-    Ended { status: u8 },
+    Ended {
+        status: u8,
+    },
     /// The shell wants another line.
     Incomplete,
     /// `variables` is there only after a change.
-    Stands { cwd: Vec<u8>, umask: u32, variables: Option<Variables> },
+    Stands {
+        cwd: Vec<u8>,
+        umask: u32,
+        variables: Option<Variables>,
+    },
     Prompted,
     /// A marker that concerns the route or the keyboard, not the command.
     Other(Marker),
@@ -49,8 +55,16 @@ enum Phase {
     Unhooked,
     Prompt,
     /// Lines were accepted and nothing has run yet. `echo` is what was printed since the last.
-    Reading { command: Command, continued: bool, last_line_rows: usize, echo: Vec<u8> },
-    Running { command: Command, printing: bool },
+    Reading {
+        command: Command,
+        continued: bool,
+        last_line_rows: usize,
+        echo: Vec<u8>,
+    },
+    Running {
+        command: Command,
+        printing: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -90,6 +104,11 @@ impl Shell {
 
     pub fn is_unhooked(&self) -> bool {
         matches!(self.phase, Phase::Unhooked)
+    }
+
+    /// No hooks will come.
+    pub fn unhook(&mut self) {
+        self.phase = Phase::Unhooked;
     }
 
     pub fn is_at_prompt(&self) -> bool {
@@ -139,12 +158,7 @@ impl Shell {
                 }
             }
             Marker::Prompt { status } => return self.prompt(status),
-            other => {
-                if self.is_starting() && matches!(other, Marker::Unfollowed { .. }) {
-                    self.phase = Phase::Unhooked;
-                }
-                return vec![Event::Other(other)];
-            }
+            other => return vec![Event::Other(other)],
         }
         Vec::new()
     }

@@ -17,7 +17,6 @@ mod read;
 mod replace;
 mod script;
 mod search;
-mod text;
 mod turn;
 mod write;
 
@@ -28,6 +27,7 @@ use bstr::BString;
 use hopline_route::Context;
 use tokio::task::JoinError;
 
+use crate::printable;
 pub use copy::{Copied, CopyOptions, Progress};
 pub use edit::Edited;
 pub use error::FileError;
@@ -35,7 +35,6 @@ pub use list::{Entry, Kind, Listing, Status};
 pub use read::{Range, Reading, Version};
 pub use replace::Replacement;
 pub use search::{Found, Limits, Line, Query, Stop};
-pub use text::printable;
 pub use write::{WriteOptions, Written};
 
 use path::{Base, Side};

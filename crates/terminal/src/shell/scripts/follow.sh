@@ -38,9 +38,10 @@ __hopline_receive() {
 # Whether this call could be a login. It errs towards yes: the daemon parses the arguments.
 __hopline_may_follow() {
     case " $* " in
-    " ssh "* | " exec "* | *" su "* | *" -"*) [ -t 0 ] && [ -t 1 ] && __hopline_is_main ;;
-    *) return 1 ;;
-    esac
+    " exec "*) command -v "${2-}" >/dev/null ;;
+    " ssh "* | *" su "* | *" -"*) ;;
+    *) false ;;
+    esac && [ -t 0 ] && [ -t 1 ] && __hopline_is_main
 }
 
 # Runs "$@" as the daemon directs. During an in-process hop this waits, with the terminal raw.

@@ -1,0 +1,176 @@
+//! The command line: arguments in, text or JSON and an exit status out.
+
+mod console;
+mod server;
+mod status;
+mod terminal;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Args, Parser, Subcommand};
+use hopline_workspace::{Error, Expect, WorkspaceId, printable};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::client::Client;
+use crate::home::Home;
+use crate::ops::{DEFAULT_TERMINAL, Operation, Target};
+
+/// The status of Hopline's own failures, which a command's own is unlikely to be.
+const FAILURE: u8 = 125;
+/// The status of a program that SIGPIPE has ended.
+const READER_GONE: u8 = 141;
+const BROKEN_PIPE: &str = "broken_pipe";
+
+/// Your coding agent follows your terminal through ssh and sudo.
+///
+/// With no command, attaches to the terminal; Ctrl+] detaches. Whatever host, user and directory you
+/// reach there is the Active Workspace, in which the other commands act.
+#[derive(Parser)]
+#[command(name = "hopline", version, after_help = EXAMPLES)]
+struct Arguments {
+    /// Print JSON, errors too
+    #[arg(long, global = true)]
+    json: bool,
+
+    /// The terminal to use
+    #[arg(short, long, global = true, value_name = "NAME", env = "HOPLINE_TERMINAL")]
+    #[arg(default_value = DEFAULT_TERMINAL)]
+    terminal: String,
+
+    #[command(subcommand)]
+    verb: Option<Verb>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  hopline                      work in the terminal: ssh bastion, ssh app, sudo -i
+  hopline status               see where the agent is
+  hopline exec 'df -h .'       run a command there";
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Show where the agent is, and where the terminal is
+    Status,
+    Run(terminal::Run),
+    /// Walk a lost route again, to the same host keys and the same directory
+    Reconnect,
+    Reset(terminal::Reset),
+    #[command(subcommand)]
+    Server(server::Verb),
+}
+
+impl Verb {
+    async fn run(self, cli: &Cli) -> Result<u8, Error> {
+        match self {
+            Self::Status => status::run(cli).await,
+            Self::Run(verb) => verb.run(cli).await,
+            Self::Reconnect => terminal::reconnect(cli).await,
+            Self::Reset(verb) => verb.run(cli).await,
+            Self::Server(verb) => verb.run(cli).await,
+        }
+    }
+}
+
+/// The flag of every verb that acts in the Active Workspace.
+#[derive(Args)]
+struct Pin {
+    /// Refuse unless the Active Workspace still has this id, from `hopline status`
+    #[arg(long, value_name = "ID")]
+    expect: Option<u64>,
+}
+
+/// What every verb is given.
+struct Cli {
+    home: Home,
+    json: bool,
+    terminal: String,
+}
+
+impl Cli {
+    async fn client(&self) -> Result<Client, Error> {
+        Client::connect(&self.home).await
+    }
+
+    async fn call<O: Operation>(&self, operation: &O) -> Result<O::Reply, Error> {
+        self.client().await?.call(operation).await
+    }
+
+    fn target(&self, pin: &Pin) -> Target {
+        let expect = Expect { id: pin.expect.map(WorkspaceId), cwd: None };
+        Target { terminal: self.terminal.clone(), expect }
+    }
+
+    /// Prints a result: as JSON under `--json`, and otherwise the lines that `text` makes.
+    fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<u8, Error> {
+        if self.json { print_json(value) } else { print(text(value).as_bytes()) }.map(|()| 0)
+    }
+}
+
+/// Writes to standard output, at once.
+fn print(bytes: &[u8]) -> Result<(), Error> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Error::new(BROKEN_PIPE, error),
+        _ => Error::new(Error::IO, format!("cannot write the output: {error}")),
+    })
+}
+
+fn print_json(value: &impl Serialize) -> Result<(), Error> {
+    let text = serde_json::to_string(value).map_err(|error| Error::new(Error::INVALID, error))?;
+    print(format!("{text}\n").as_bytes())
+}
+
+pub fn main() -> u8 {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return usage(&error),
+    };
+    let json = arguments.json;
+    run(arguments).unwrap_or_else(|error| fail(&error, json))
+}
+
+fn run(Arguments { json, terminal, verb }: Arguments) -> Result<u8, Error> {
+    if let Some(Verb::Server(server::Verb::Serve { run, data })) = verb {
+        return crate::daemon::main(Home { run, data }).map(|()| 0);
+    }
+    let root = std::env::var_os("HOPLINE_HOME").filter(|root| !root.is_empty());
+    let cli = Cli { home: Home::find(root.map(PathBuf::from))?, json, terminal };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        match verb {
+            Some(verb) => verb.run(&cli).await,
+            None => terminal::attach(&cli).await,
+        }
+    });
+    runtime.shutdown_background();
+    status
+}
+
+fn usage(error: &clap::Error) -> u8 {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        _ = error.print();
+        return if error.use_stderr() { FAILURE } else { 0 };
+    }
+    let text = error.render().to_string();
+    let lines = text
+        .lines()
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let cause = lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    let message = format!("{}; see `hopline --help`", cause.trim_start_matches("error: "));
+    fail(&Error::new("usage", message), std::env::args_os().any(|argument| argument == "--json"))
+}
+
+fn fail(error: &Error, json: bool) -> u8 {
+    if error.code == BROKEN_PIPE {
+        return READER_GONE;
+    }
+    if json {
+        _ = print_json(&json!({"ok": false, "code": error.code, "error": error.message}));
+    } else {
+        _ = writeln!(io::stderr(), "hopline: {}", printable(&error.message));
+    }
+    FAILURE
+}

@@ -1,0 +1,52 @@
+//! `hopline server`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use hopline_workspace::{Error, printable};
+use serde_json::json;
+
+use super::Cli;
+use crate::client::Client;
+use crate::ops::server::{Describe, Stop};
+use crate::wire;
+
+/// Start, stop or inspect the daemon
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Start the daemon. Every other command does that when it needs to
+    Start,
+    /// Stop the daemon, and every terminal, hop and mount with it
+    Stop,
+    /// Show whether the daemon is running. Exits 1 if not
+    Status,
+    #[command(hide = true)]
+    Serve { run: PathBuf, data: PathBuf },
+}
+
+impl Verb {
+    pub(super) async fn run(self, cli: &Cli) -> Result<u8, Error> {
+        let client = match self {
+            Self::Start => Some(cli.client().await?),
+            _ => Client::running(&cli.home).await,
+        };
+        let stopped = json!({"ok": true, "running": false, "pid": null});
+        match (self, client) {
+            (Self::Stop, client) => {
+                if let Some(client) = client {
+                    // The only answer is the end of the connection.
+                    _ = client.call(&Stop {}).await;
+                }
+                cli.show(&stopped, |_| String::new())
+            }
+            (_, None) => cli.show(&stopped, |_| "not running\n".to_owned()).map(|_| 1),
+            (_, Some(client)) => {
+                let daemon = client.call(&Describe {}).await?;
+                let mut answer = wire::to_json(&daemon)?;
+                (answer["ok"], answer["running"]) = (true.into(), true.into());
+                let (pid, version, log) = (daemon.pid, daemon.version, printable(daemon.log));
+                cli.show(&answer, |_| format!("running: version {version}, pid {pid}, log {log}\n"))
+            }
+        }
+    }
+}

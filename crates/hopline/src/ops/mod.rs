@@ -1,0 +1,84 @@
+//! The daemon's operations. Each is a type that holds its parameters; every interface calls these.
+
+pub mod server;
+pub mod terminal;
+
+use hopline_workspace::{Error, Expect, Workspace};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::daemon::{Call, Daemon};
+use crate::wire::{self, PROTOCOL};
+
+pub const DEFAULT_TERMINAL: &str = "main";
+
+pub trait Operation: Serialize + DeserializeOwned + Send {
+    const METHOD: &str;
+    type Reply: Serialize + DeserializeOwned;
+
+    fn serve(
+        self,
+        daemon: &Daemon,
+        call: Call,
+    ) -> impl Future<Output = Result<Self::Reply, Error>> + Send;
+}
+
+/// Where an operation is to act: a terminal's Active Workspace, if that is still what the caller
+/// last saw. Flattened into the operation's parameters.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Target {
+    #[serde(default = "default_terminal")]
+    pub terminal: String,
+    #[serde(flatten)]
+    pub expect: Expect,
+}
+
+impl Target {
+    pub async fn workspace(self, daemon: &Daemon) -> Result<Workspace, Error> {
+        daemon.terminals.workspace(&self.terminal, self.expect).await
+    }
+}
+
+fn default_terminal() -> String {
+    DEFAULT_TERMINAL.to_owned()
+}
+
+pub async fn serve(
+    daemon: &Daemon,
+    protocol: u32,
+    method: &str,
+    params: Value,
+    call: Call,
+) -> Result<Value, Error> {
+    // A client of any version can ask what runs here, and stop it.
+    if protocol != PROTOCOL && ![server::Describe::METHOD, server::Stop::METHOD].contains(&method) {
+        let message = format!(
+            "the daemon is Hopline {}, which speaks protocol {PROTOCOL}, not {protocol}; when its \
+             terminals can be closed, run `hopline server stop`",
+            env!("CARGO_PKG_VERSION")
+        );
+        return Err(Error::new("protocol_mismatch", message));
+    }
+    let params = if params.is_null() { Value::Object(serde_json::Map::new()) } else { params };
+    macro_rules! dispatch {
+        ($($operation:ty,)*) => {
+            match method {
+                $(<$operation>::METHOD => {
+                    let operation: $operation = wire::from_json(params)?;
+                    wire::to_json(&Box::pin(operation.serve(daemon, call)).await?)
+                })*
+                _ => Err(Error::new(Error::INVALID, format!("there is no method {method:?}"))),
+            }
+        };
+    }
+    dispatch! {
+        server::Describe,
+        server::Stop,
+        terminal::Attach,
+        terminal::GetStatus,
+        terminal::Reconnect,
+        terminal::Reset,
+        terminal::Run,
+    }
+}

@@ -1,0 +1,111 @@
+//! The screen, and the people who are looking at it.
+//!
+//! No viewer is ever waited for. One that falls behind skips what it missed and is repainted.
+
+use bytes::Bytes;
+use hopline_route::PtySize;
+use hopline_terminal::screen::Screen;
+use tokio::sync::broadcast::{self, error::RecvError};
+
+use super::driver::Driver;
+use super::keyboard::Input;
+use super::{Mailbox, Terminal};
+use crate::{Error, printable};
+
+/// How many chunks of output a viewer may be behind.
+const BACKLOG: usize = 512;
+
+pub(super) struct Display {
+    pub screen: Screen,
+    /// `None` once the terminal has ended.
+    viewers: Option<broadcast::Sender<Bytes>>,
+}
+
+impl Display {
+    pub fn new(size: PtySize) -> Self {
+        let viewers = Some(broadcast::Sender::new(BACKLOG));
+        Self { screen: Screen::new(size.rows, size.cols), viewers }
+    }
+
+    /// What brings a terminal to the present, and the output from then on.
+    fn watch(&mut self) -> (Bytes, Option<broadcast::Receiver<Bytes>>) {
+        (self.screen.restore().into(), self.viewers.as_ref().map(broadcast::Sender::subscribe))
+    }
+
+    pub fn close(&mut self) {
+        self.viewers = None;
+    }
+}
+
+impl Driver {
+    /// Shows text that is no command's output. With no viewer, queries in it are answered here.
+    pub fn show(&mut self, text: Vec<u8>) {
+        let answers = self.display.screen.feed(&text);
+        let seen = self.display.viewers.as_ref().is_some_and(|all| all.send(text.into()).is_ok());
+        if !seen && !answers.is_empty() {
+            self.forward(Input::new(answers, None));
+        }
+    }
+
+    /// Shows one line of Hopline's own.
+    pub fn say(&mut self, message: &str) {
+        self.show_line(&format!("hopline: {}", printable(message)));
+    }
+
+    /// Shows a line above the cursor's row, so that a prompt stays where its shell believes it is.
+    pub fn show_line(&mut self, line: &str) {
+        let cursor = self.display.screen.cursor();
+        if cursor.x == 0 {
+            return self.show(format!("{line}\r\n").into());
+        }
+        let text = self.display.screen.text();
+        let row = text.lines().nth(cursor.y.into()).unwrap_or_default();
+        let redrawn = match self.levels[self.top()].shell.is_at_prompt() {
+            true => format!("\r\x1b[K{line}\r\n{row}\x1b[{}G", cursor.x + 1),
+            false => format!("\r\n{line}\r\n"),
+        };
+        self.show(redrawn.into());
+    }
+}
+
+/// A terminal's output, for a real terminal to show.
+pub struct Viewer {
+    mailbox: Mailbox,
+    repaint: Option<Bytes>,
+    output: Option<broadcast::Receiver<Bytes>>,
+}
+
+impl Terminal {
+    pub async fn view(&self) -> Result<Viewer, Error> {
+        let mut viewer = Viewer { mailbox: self.mailbox.clone(), repaint: None, output: None };
+        viewer.catch_up().await?;
+        Ok(viewer)
+    }
+}
+
+impl Viewer {
+    /// The next bytes to show, or `None` when the terminal has ended.
+    pub async fn next(&mut self) -> Option<Bytes> {
+        loop {
+            if let Some(repaint) = self.repaint.take() {
+                return Some(repaint);
+            }
+            match self.output.as_mut()?.recv().await {
+                Ok(output) => return Some(output),
+                Err(RecvError::Lagged(_)) => self.catch_up().await.ok()?,
+                Err(RecvError::Closed) => return None,
+            }
+        }
+    }
+
+    /// What leaves the viewer's terminal fit for its own shell again.
+    pub async fn leave(self) -> Vec<u8> {
+        self.mailbox.call(|driver| driver.display.screen.undo_modes()).await.unwrap_or_default()
+    }
+
+    async fn catch_up(&mut self) -> Result<(), Error> {
+        let (repaint, output) = self.mailbox.call(|driver| driver.display.watch()).await?;
+        (self.repaint, self.output) = (Some(repaint), output);
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! Whether several lines hold one that changes the workspace.
+//!
+//! A shell runs the line after `ssh app` once that has ended, on the host where it was typed, which
+//! is never what the sender of such lines meant.
+
+use bstr::ByteSlice;
+use hopline_route::hop;
+use hopline_sidecar::Switch;
+use tree_sitter::{Node, Parser};
+
+/// The first command of several lines that enters or leaves a shell, if there is one.
+pub(super) fn changing_workspace(text: &[u8]) -> Option<&[u8]> {
+    if !text.trim().contains(&b'\n') {
+        return None;
+    }
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let tree = parser.parse(text, None)?;
+    let mut unvisited = vec![tree.root_node()];
+    while let Some(node) = unvisited.pop() {
+        match node.kind() {
+            "command" if changes_workspace(node, text) => return text.get(node.byte_range()),
+            // What these hold does not run now, or not in this shell, or not on its terminal.
+            "command"
+            | "function_definition"
+            | "subshell"
+            | "command_substitution"
+            | "pipeline" => {}
+            "redirected_statement"
+                if node.child(0).is_some_and(|body| body.kind() == "command") => {}
+            _ => {
+                let children: Vec<_> = node.named_children(&mut node.walk()).collect();
+                unvisited.extend(children.into_iter().rev());
+            }
+        }
+    }
+    None
+}
+
+fn changes_workspace(command: Node, text: &[u8]) -> bool {
+    let word = |node: Node| text[node.byte_range()].replace("'", "").replace("\"", "");
+    let Some(program) = command.child_by_field_name("name").map(word) else { return false };
+    let args: Vec<_> =
+        command.children_by_field_name("argument", &mut command.walk()).map(word).collect();
+    match &program[..] {
+        b"exit" | b"logout" => true,
+        b"ssh" => hop::is_login(&args),
+        _ => Switch::parse(&program, &args).is_some(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::changing_workspace;
+
+    #[test]
+    fn entering_or_leaving_among_other_lines_is_found() {
+        for (text, command) in [
+            ("ssh app\nrm -r cache", "ssh app"),
+            ("cd /srv &&\n  sudo -iu 'app'\nid", "sudo -iu 'app'"),
+            ("if true; then\n exit 3\nfi", "exit 3"),
+        ] {
+            assert_eq!(changing_workspace(text.as_bytes()), Some(command.as_bytes()), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mention_is_not_a_change() {
+        for text in [
+            "ssh app\n",
+            "ssh app uptime\nsudo ls",
+            "cat >stop.sh <<EOF\nssh app\nexit 1\nEOF",
+            "quit() {\n exit\n}\n(exit 1)",
+            "ssh app <<EOF\nid\nEOF",
+            "echo 'a\nexit'\n# sudo -i",
+        ] {
+            assert_eq!(changing_workspace(text.as_bytes()), None, "{text}");
+        }
+    }
+}

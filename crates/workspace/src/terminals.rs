@@ -1,0 +1,147 @@
+//! The daemon's terminals, by name, and what they share.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use hopline_terminal::history::History;
+use tokio::sync::Mutex;
+
+use crate::machine::Active;
+use crate::mounts::Mounts;
+use crate::session::{Launch, Status, Terminal};
+use crate::store::Store;
+use crate::{Error, Expect, Workspace, printable};
+
+const MAX_TERMINALS: usize = 128;
+
+pub(crate) struct Services {
+    pub history: History,
+    pub store: Store,
+    pub mounts: Mounts,
+}
+
+pub struct Terminals {
+    services: Arc<Services>,
+    by_name: Mutex<BTreeMap<String, Terminal>>,
+}
+
+impl Terminals {
+    /// Takes over the folders, which no other daemon may be using.
+    pub fn open(data: &Path, mounts: &Path) -> Result<Self, Error> {
+        let services = Services {
+            history: History::open(data.join("history")).map_err(|e| Error::new(Error::IO, e))?,
+            store: Store::open(&data.join("workspaces.json"))?,
+            mounts: Mounts::open(mounts),
+        };
+        Ok(Self { services: Arc::new(services), by_name: Mutex::default() })
+    }
+
+    pub fn history(&self) -> &History {
+        &self.services.history
+    }
+
+    /// A terminal that exists, though its shell may have exited.
+    pub async fn get(&self, name: &str) -> Result<Terminal, Error> {
+        self.by_name.lock().await.get(name).cloned().ok_or_else(|| match self.orphan(name) {
+            Some(orphan) => orphan.refusal(),
+            None => {
+                let name = printable(name);
+                let message =
+                    format!("there is no terminal named {name}; start one with `hopline`");
+                Error::new(Error::NOT_FOUND, message)
+            }
+        })
+    }
+
+    pub async fn all(&self) -> Vec<Terminal> {
+        self.by_name.lock().await.values().cloned().collect()
+    }
+
+    /// The Active Workspace of a terminal, pinned for one operation.
+    pub async fn workspace(&self, name: &str, expect: Expect) -> Result<Workspace, Error> {
+        self.get(name).await?.workspace(expect).await
+    }
+
+    pub async fn status(&self, name: &str) -> Result<Status, Error> {
+        match self.get(name).await {
+            Ok(terminal) => terminal.status().await,
+            Err(error) => Ok(Status::orphaned(name, &self.orphan(name).ok_or(error)?)),
+        }
+    }
+
+    /// The terminal of this name, started if there is none or if its shell has exited.
+    pub async fn ensure(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
+        let mut by_name = self.by_name.lock().await;
+        if let Some(terminal) = by_name.get(name).filter(|terminal| !terminal.has_exited()) {
+            return Ok(terminal.clone());
+        }
+        admit_name(name, &by_name)?;
+        let lost = self.services.store.trail(name);
+        let terminal = Terminal::start(name, launch, lost, self.services.clone()).await?;
+        if let Some(exited) = by_name.insert(name.to_owned(), terminal.clone()) {
+            exited.stop().await;
+        }
+        Ok(terminal)
+    }
+
+    /// As [`ensure`](Self::ensure), but only in order to reconnect.
+    pub async fn revive(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
+        match self.orphan(name) {
+            Some(_) => self.ensure(name, launch).await,
+            None => self.get(name).await,
+        }
+    }
+
+    /// Replaces a terminal with a local one. The old one stays unless the new one's shell starts.
+    pub async fn reset(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
+        admit_name(name, &*self.by_name.lock().await)?;
+        let terminal = Terminal::start(name, launch, None, self.services.clone()).await?;
+        if let Err(error) = terminal.started().await {
+            terminal.stop().await;
+            return Err(error);
+        }
+        let old = self.by_name.lock().await.insert(name.to_owned(), terminal.clone());
+        if let Some(old) = old {
+            old.stop().await;
+        }
+        self.services.store.set_trail(name, None);
+        Ok(terminal)
+    }
+
+    /// Ends a terminal, with its hops and switches, and forgets its route.
+    pub async fn stop(&self, name: &str) -> Result<(), Error> {
+        let terminal = self.get(name).await?;
+        terminal.stop().await;
+        self.by_name.lock().await.retain(|_, other| !other.is(&terminal));
+        self.services.store.set_trail(name, None);
+        Ok(())
+    }
+
+    /// Ends every terminal. Unless `asked`, their remote workspaces come back unavailable.
+    pub async fn shut_down(&self, asked: bool) {
+        let terminals = std::mem::take(&mut *self.by_name.lock().await);
+        futures::future::join_all(terminals.values().map(Terminal::stop)).await;
+        for name in terminals.keys().filter(|_| asked) {
+            self.services.store.set_trail(name, None);
+        }
+        let history = self.services.history.clone();
+        _ = tokio::task::spawn_blocking(move || history.flush()).await;
+    }
+
+    fn orphan(&self, name: &str) -> Option<Active> {
+        self.services.store.trail(name).map(|trail| trail.orphan())
+    }
+}
+
+fn admit_name(name: &str, by_name: &BTreeMap<String, Terminal>) -> Result<(), Error> {
+    let plain = |character: char| character.is_alphanumeric() || "._-".contains(character);
+    let problem = if name.is_empty() || name.len() > 64 || !name.chars().all(plain) {
+        "a terminal's name is 1 to 64 letters, digits, dots, dashes or underscores".to_owned()
+    } else if by_name.len() >= MAX_TERMINALS && !by_name.contains_key(name) {
+        format!("there are {MAX_TERMINALS} terminals, the limit; end one with `hopline term stop`")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(Error::INVALID, problem))
+}
