@@ -119,8 +119,7 @@ impl Link {
         }
     }
 
-    /// Connects to an address as this link's host sees it. Through a delegated hop the peer must
-    /// speak first, as an SSH server does.
+    /// Connects to an address as this link's host sees it.
     pub async fn dial(&self, host: &str, port: u16) -> Result<Stream, LinkError> {
         match self.transport() {
             None => local::dial(host, port, None).await,

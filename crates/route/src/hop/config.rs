@@ -42,11 +42,14 @@ pub(super) struct Config {
     defaults: Options,
 }
 
+/// Far more than a real config has; it bounds the work that a hostile origin can cause.
+const MOST_LINES: usize = 2000;
+
 type Options = BTreeMap<String, Vec<Vec<u8>>>;
 
 fn parse(text: &[u8]) -> Options {
     let mut options = Options::new();
-    for (name, value) in text.lines().filter_map(|line| line.split_once_str(" ")) {
+    for (name, value) in text.lines().take(MOST_LINES).filter_map(|line| line.split_once_str(" ")) {
         options.entry(name.to_str_lossy().to_lowercase()).or_default().push(value.to_vec());
     }
     options

@@ -139,16 +139,24 @@ impl Planned {
         pin: Option<&HostPin>,
     ) -> Result<(Link, HostPin), HopError> {
         let judge = Judge::new(destination);
-        let exchange = async {
-            let deadline = destination.connect_timeout().map(|limit| Instant::now() + limit);
-            let stream = within(deadline, self.dial(through, jump, destination, dialogue)).await;
-            let stream =
-                stream.ok_or_else(|| destination.unreachable("Connection timed out"))??;
+        let deadline = destination.connect_timeout().map(|limit| Instant::now() + limit);
+        let exchange_keys = |stream| async {
             let start =
                 Handshake::start(through, stream, destination.label(), judge.algorithms(pin));
             let handshake = within(deadline, start).await.ok_or(HopError::NoBanner)?;
             handshake.map_err(|error| HopError::handshake(&destination.hostname, error))
         };
+        let exchange = async {
+            if let Some(command) = &destination.proxy_command {
+                return proxy::through(&self.origin, command, dialogue, exchange_keys).await;
+            }
+            let stream = within(deadline, dial(through, jump, destination)).await;
+            exchange_keys(stream.ok_or_else(|| destination.unreachable("Connection timed out"))??)
+                .await
+        };
+        dialogue.say(Level::Quiet, &destination.remarks);
+        dialogue
+            .debug(&format!("Connecting to {} port {}.", destination.hostname, destination.port));
         let (mut handshake, keyring) =
             tokio::try_join!(exchange, Keyring::open(&self.origin, destination))?;
 
@@ -194,36 +202,6 @@ impl Planned {
         Ok((handshake.finish(LinkKind::InProcess, destination.keepalive()), reached))
     }
 
-    async fn dial(
-        &self,
-        through: &Link,
-        jump: Option<&Destination>,
-        destination: &Destination,
-        dialogue: &Dialogue<'_>,
-    ) -> Result<Stream, HopError> {
-        let Destination { hostname, port, config, .. } = destination;
-        dialogue.debug(&format!("Connecting to {hostname} port {port}."));
-        if let Some(command) = &destination.proxy_command {
-            return proxy::start(&self.origin, command, dialogue).await;
-        }
-        let dialled = match (through.kind(), &*config.text("addressfamily")) {
-            (LinkKind::Local, "inet") => {
-                local::dial(hostname, *port, Some(SocketAddr::is_ipv4)).await
-            }
-            (LinkKind::Local, "inet6") => {
-                local::dial(hostname, *port, Some(SocketAddr::is_ipv6)).await
-            }
-            _ => through.dial(hostname, *port).await,
-        };
-        dialled.map_err(|error| match (HopError::dial(hostname, *port, error), jump) {
-            // `ssh` would fare no better with this jump host.
-            (HopError::NeedsOpenSsh(_), Some(jump)) => {
-                destination.unreachable(&format!("jump host {} forbids forwarding", jump.alias))
-            }
-            (error, _) => error,
-        })
-    }
-
     /// Saves a host key on the origin, and returns what to say if that fails.
     fn remember(&self, file: &[u8], line: &str) -> impl Future<Output = Option<String>> + use<> {
         let script = script::call(include_str!("../sh/remember-host.sh"), [file, line.as_bytes()]);
@@ -236,6 +214,26 @@ impl Planned {
             (!is_saved).then_some(failure)
         }
     }
+}
+
+async fn dial(
+    through: &Link,
+    jump: Option<&Destination>,
+    destination: &Destination,
+) -> Result<Stream, HopError> {
+    let Destination { hostname, port, config, .. } = destination;
+    let dialled = match (through.kind(), &*config.text("addressfamily")) {
+        (LinkKind::Local, "inet") => local::dial(hostname, *port, Some(SocketAddr::is_ipv4)).await,
+        (LinkKind::Local, "inet6") => local::dial(hostname, *port, Some(SocketAddr::is_ipv6)).await,
+        _ => through.dial(hostname, *port).await,
+    };
+    dialled.map_err(|error| match (HopError::dial(hostname, *port, error), jump) {
+        // `ssh` would fare no better with this jump host.
+        (HopError::NeedsOpenSsh(_), Some(jump)) => {
+            destination.unreachable(&format!("jump host {} forbids forwarding", jump.alias))
+        }
+        (error, _) => error,
+    })
 }
 
 async fn within<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {

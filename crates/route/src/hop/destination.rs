@@ -16,6 +16,8 @@ use crate::{Context, Environment, LinkError, LinkKind};
 
 /// Keeps a config's timeouts clear of overflow.
 const LONGEST: u64 = 365 * 24 * 3600;
+/// OpenSSH's own limit on known_hosts files.
+const MOST_LISTS: usize = 32;
 
 pub(super) struct Destination {
     /// The host's name as typed.
@@ -35,6 +37,8 @@ pub(super) struct Destination {
     pub agent: Option<Vec<u8>>,
     pub forwarded_agent: Option<Vec<u8>>,
     pub has_kerberos_ticket: bool,
+    /// What `ssh` says on reading its arguments and config, such as that a key file is missing.
+    pub remarks: String,
 }
 
 /// Why a destination cannot be reached in-process.
@@ -60,7 +64,7 @@ impl Destination {
         };
         let lists = |name| {
             let files = split_paths(config.get(name).unwrap_or_default());
-            let files = files.iter().map(|path| tokens.tilde(path));
+            let files = files.iter().take(MOST_LISTS).map(|path| tokens.tilde(path));
             files.collect::<Option<Vec<_>>>().ok_or_else(|| needs_ssh(name))
         };
         let socket = |name, usual: Option<Vec<u8>>| match config.all(name).next() {
@@ -106,6 +110,7 @@ impl Destination {
             forwarded_agent: socket("forwardagent", agent.clone())?,
             agent,
             has_kerberos_ticket: survey.section("ticket").is_some(),
+            remarks: survey.remarks(),
             alias,
             config,
         };
@@ -129,6 +134,14 @@ impl Destination {
             ("addressfamily", is_remote && config.text("addressfamily").starts_with("inet")),
             ("addkeystoagent", !["", "true", "false"].contains(&&*config.text("addkeystoagent"))),
             ("pubkeyauthentication", config.text("pubkeyauthentication") == "host-bound"),
+            (
+                "fingerprinthash",
+                !["", "SHA256", "SHA512"].contains(&&*config.text("fingerprinthash")),
+            ),
+            (
+                "SSH_ASKPASS_REQUIRE",
+                matches!(origin.env.get("SSH_ASKPASS_REQUIRE"), Some(b"force" | b"prefer")),
+            ),
             ("identityfile", self.key_files.iter().any(KeyFile::needs_security_key)),
         ];
         conflicts.into_iter().find(|(_, conflicts)| *conflicts).map(|(name, _)| name)

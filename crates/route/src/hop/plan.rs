@@ -84,10 +84,9 @@ async fn resolve(
     config: Config,
     survey: Survey,
 ) -> Result<(Vec<Destination>, Destination), Obstacle> {
-    // `ssh -G` does not show where the log goes.
-    if let Some(letter) =
-        line.first_of(b"E").or(line.first_of(b"y").filter(|_| config.knows("port")))
-    {
+    // `ssh -G` does not show where the log goes. To Dropbear, -y means something else.
+    let logs: &[u8] = if survey.section("dropbear").is_some() { b"" } else { b"Ey" };
+    if let Some(letter) = line.first_of(logs) {
         return Err(Obstacle::Option(format!("-{letter}")));
     }
     let target = destination(origin, line.address().host, config, survey, false).await?;

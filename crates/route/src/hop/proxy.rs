@@ -1,69 +1,73 @@
 //! A `ProxyCommand`, run on the origin.
 
-use std::io::Cursor;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio_util::sync::CancellationToken;
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::HopError;
 use super::person::{Dialogue, Level};
 use crate::process::holding;
 use crate::sessions::Use;
-use crate::{Context, Process, Stream, script};
+use crate::{Context, Exit, Link, Process, Reader, Stream, script};
 
 /// As in `ssh`, the person's shell runs the command. The first line is for hanging up on it.
 const SCRIPT: &str = r#"echo $$; exec "${SHELL:-/bin/sh}" -c "exec $1""#;
+/// How long a proxy whose stream has ended may take to say why.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
-/// Returns once the server behind the command has spoken. Until then the person sees what the
-/// command prints, which may be an address to visit.
-pub(super) async fn start(
+/// Runs `exchange` over the command's input and output. Meanwhile the person sees what the command
+/// prints, which may be an address to visit.
+pub(super) async fn through<T, F: Future<Output = Result<T, HopError>>>(
     origin: &Context,
     command: &[u8],
     dialogue: &Dialogue<'_>,
-) -> Result<Stream, HopError> {
+    exchange: impl FnOnce(Stream) -> F,
+) -> Result<T, HopError> {
     let script = [origin.surroundings(), script::call(SCRIPT, [command])].concat();
     let Process { stdin, stdout, stderr, exit } = origin.link.start(Use::Carrier, &script).await?;
     let (mut stdout, mut stderr) = (BufReader::new(stdout), BufReader::new(stderr));
     let mut pid = String::new();
     _ = (&mut stdout).take(16).read_line(&mut pid).await;
+    let hang_up = hang_up_on_drop(origin.link.clone(), pid.trim().parse().ok(), exit.clone());
+    let exchange = exchange(tokio::io::join(holding(Box::new(stdout), hang_up), stdin));
 
-    // `ssh` sends SIGHUP, since many a proxy outlives the end of its input.
-    let (dropped, link, ended) = (CancellationToken::new(), origin.link.clone(), exit.closed());
-    let hang_up = dropped.clone().drop_guard();
-    let held = exit.clone();
+    tokio::pin!(exchange);
+    let exchanged = tokio::select! {
+        exchanged = &mut exchange => exchanged,
+        () = relay(&mut stderr, dialogue) => exchange.await,
+    };
+    if let Err(HopError::Closed { .. }) = exchanged {
+        let ending = async { tokio::join!(relay(&mut stderr, dialogue), exit.wait()).1 };
+        let reason = timeout(LAST_WORDS, ending).await;
+        let reason = reason.map_or("it closed the connection".into(), |ending| ending.to_string());
+        return Err(HopError::Proxy { command: command.to_str_lossy().into(), reason });
+    }
+    tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await });
+    exchanged
+}
+
+async fn relay(stderr: &mut BufReader<Reader>, dialogue: &Dialogue<'_>) {
+    while let Ok(text @ [_, ..]) = stderr.fill_buf().await {
+        dialogue.say(Level::Quiet, &text.to_str_lossy());
+        let length = text.len();
+        stderr.consume(length);
+    }
+}
+
+/// `ssh` sends SIGHUP, since many a proxy outlives the end of its input.
+fn hang_up_on_drop(link: Link, pid: Option<u32>, exit: Exit) -> DropGuard {
+    let dropped = CancellationToken::new();
+    let guard = dropped.clone().drop_guard();
     tokio::spawn(async move {
-        if let Some(()) = ended.run_until_cancelled(dropped.cancelled()).await
-            && let Ok(pid @ 2..) = pid.trim().parse::<u32>()
+        dropped.cancelled().await;
+        if timeout(Duration::from_millis(100), exit.wait()).await.is_err()
+            && let Some(pid @ 2..) = pid
         {
             _ = link.output(format!("kill -HUP {pid}").as_bytes()).await;
         }
-        drop(held);
     });
-
-    let relay = async {
-        let mut line = Vec::new();
-        while matches!((&mut stderr).take(4096).read_until(b'\n', &mut line).await, Ok(1..)) {
-            dialogue.say(Level::Quiet, &std::mem::take(&mut line).to_str_lossy());
-        }
-    };
-    let first = {
-        let relay = futures::future::maybe_done(relay);
-        tokio::pin!(relay);
-        let first = tokio::select! {
-            first = stdout.read_u8() => first,
-            () = &mut relay => stdout.read_u8().await,
-        };
-        if first.is_err() {
-            relay.await;
-        }
-        first
-    };
-    let Ok(first) = first else {
-        drop(stdin);
-        let (command, reason) = (command.to_str_lossy().into(), exit.wait().await.to_string());
-        return Err(HopError::Proxy { command, reason });
-    };
-    let stdout = holding(Box::new(Cursor::new([first]).chain(stdout)), hang_up);
-    Ok(Process { stdin, stdout, stderr: Box::new(stderr), exit }.into_stream())
+    guard
 }

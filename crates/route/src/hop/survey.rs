@@ -83,6 +83,13 @@ impl Survey {
         self.0.get(&kind.heading(path)).map_or(&[], Vec::as_slice)
     }
 
+    pub fn remarks(&self) -> String {
+        let remarks = self.section("remarks").unwrap_or_default().to_str_lossy();
+        // That one is true only of `ssh -G`.
+        let lines = remarks.lines().filter(|line| !line.starts_with("Pseudo-terminal will not"));
+        lines.take(100).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn account(&self, origin: &Context) -> Account {
         let line = |heading| self.section(heading)?.lines().next().map(<[u8]>::to_vec);
         let [user, uid, home, machine] =

@@ -3,12 +3,14 @@
 //! A client that cannot use the master would make a connection of its own. Ours read no config and
 //! have a proxy that fails, so they can reach the master or nothing.
 
-use std::io::{self, Cursor};
+use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::time::timeout;
 use tokio_util::io::StreamReader;
 
 use super::{Program, Use, run};
@@ -17,6 +19,8 @@ use crate::{Ending, Exit, Link, LinkError, Process, Stream, script};
 
 /// The status with which `ssh` reports a failure of its own.
 const FAILED: Ending = Ending::Status(255);
+/// A dialled peer that is silent for this long is taken to be waiting for us.
+const SPEAKING_TIME: Duration = Duration::from_secs(3);
 
 pub(crate) struct Master {
     pub parent: Link,
@@ -80,11 +84,12 @@ impl Master {
     pub async fn dial(&self, host: &str, port: u16) -> Result<Stream, LinkError> {
         let client = self.client(&["-W", &format!("[{host}]:{port}")], None);
         let mut relay = self.parent.start(Use::Carrier, &client).await?;
-        let Ok(first) = relay.stdout.read_u8().await else {
+        let mut stdout = BufReader::new(relay.stdout);
+        if let Ok(Ok([]) | Err(_)) = timeout(SPEAKING_TIME, stdout.fill_buf()).await {
             self.check().await;
             return Err(LinkError::ForwardingForbidden);
-        };
-        relay.stdout = Box::new(Cursor::new([first]).chain(relay.stdout));
+        }
+        relay.stdout = Box::new(stdout);
         Ok(relay.into_stream())
     }
 

@@ -1,14 +1,15 @@
 # shellcheck shell=sh
 # Prints what this host's ssh would do with these arguments, and the files that it would read, as
 # far as their names need no more than a tilde expanded. Follows files.sh.
-section user && id -un 2>/dev/null
+user=$(id -un 2>/dev/null)
+# ssh takes the home folder from the user database, not from the environment.
+home=
+case $user in '' | *[!A-Za-z0-9._-]*) ;; *) eval "home=~$user" ;; esac
+case $home in /*) ;; *) home=$HOME ;; esac
+section user && printf '%s\n' "$user"
+section home && printf '%s\n' "$home"
 section uid && id -u
 section machine && uname -n
-# ssh takes the home folder from the user database, not from the environment.
-home=$(id -un 2>/dev/null)
-case $home in '' | *[!A-Za-z0-9._-]*) ;; *) eval "home=~$home" ;; esac
-case $home in /*) ;; *) home=$HOME ;; esac
-section home && printf '%s\n' "$home"
 
 # Dropbear's client would skip -G and connect.
 case $(ssh -V 2>&1) in
@@ -22,20 +23,24 @@ Dropbear*)
 *) exit 0 ;;
 esac
 
-config=$(ssh -G "$@" 2>/dev/null </dev/null) || exit 255
-section config && printf '%s\n' "$config"
-section defaults && ssh -G -F /dev/null hopline 2>/dev/null </dev/null
-set -f
-printf '%s\n' "$config" | while read -r name value; do
-    case $name:$value in
-    *file:\~/*) value=$home/${value#??} ;;
-    esac
-    case $name:$value in
-    identityfile:*) key "$value"; key "$value-cert.pub" ;;
-    certificatefile:*) key "$value" ;;
-    *knownhostsfile:*) for file in $value; do text "$file"; done ;;
-    controlpath:*) ssh -O check "$@" 2>/dev/null </dev/null && section master ;;
-    gssapiauthentication:yes) klist -s 2>/dev/null </dev/null && section ticket ;;
-    esac
-done
-exit 0
+# The pipe lets the two run side by side.
+ssh -G -F /dev/null hopline 2>/dev/null </dev/null | {
+    section remarks
+    { config=$(ssh -G "$@" 2>&3 3>&- </dev/null) || exit 255; } 3>&1
+    section config && printf '%s\n' "$config"
+    section defaults && cat
+    set -f
+    printf '%s\n' "$config" | while read -r name value; do
+        case $name:$value in
+        *file:\~/*) value=$home/${value#??} ;;
+        esac
+        case $name:$value in
+        identityfile:*) key "$value"; key "$value-cert.pub" ;;
+        certificatefile:*) key "$value" ;;
+        *knownhostsfile:*) for file in $value; do text "$file"; done ;;
+        controlpath:*) ssh -O check "$@" 2>/dev/null </dev/null && section master ;;
+        gssapiauthentication:yes) klist -s 2>/dev/null </dev/null && section ticket ;;
+        esac
+    done
+    exit 0
+}

@@ -17,7 +17,9 @@ while
         kill -0 $$ || exit
         case $2:$PPID:$(cat "/proc/$PPID/comm" || ps -o comm= -p "$PPID") in
         *:1:*) ;;
-        owned:*:sshd | owned:*:sshd-session | owned:*:dropbear) kill "$PPID" ;;
+        owned:*:sshd | owned:*:sshd-session) kill "$PPID" ;;
+        # An older Dropbear stays root, but its commands are all in its process group.
+        owned:*:dropbear) kill "$PPID" || kill -s TERM -- "-$PPID" ;;
         esac
         kill $$
     ) </dev/null >/dev/null 2>&1 &
