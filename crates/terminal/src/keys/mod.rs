@@ -1,10 +1,12 @@
-//! Keyboard input: spotting the detach key in it, and making it from names and escapes.
+//! Keyboard input: spotting the detach key and repeated answers in it, and making it from names.
 
 mod detach;
 mod encode;
+mod replies;
 
 pub use detach::{DetachDetector, Scanned};
 pub use encode::{InputModes, KeyError, hex, named, paste, unescape};
+pub use replies::{ReplyCounts, Sifted};
 
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
