@@ -26,19 +26,23 @@ pub fn launch() -> Result<Launch, Error> {
     let cwd = std::env::current_dir().map_err(|error| {
         Error::new(Error::IO, format!("the current directory is unusable: {error}"))
     })?;
-    // The only way to read it is to set it.
-    let umask = rustix::process::umask(Mode::from_raw_mode(0o077));
-    rustix::process::umask(umask);
     // A caller that has the terminal raw, as an agent does, says nothing of the person's settings.
     let modes = termios::tcgetattr(io::stdin()).ok();
     let modes = modes.filter(|modes| modes.local_modes.contains(termios::LocalModes::ICANON));
     Ok(Launch {
         cwd: cwd.into_os_string().into(),
         env: Environment::current(),
-        umask: u32::from(umask.bits() as u16),
+        umask: umask(),
         size: size(),
         modes: modes.as_ref().map_or_else(TerminalModes::utf8, TerminalModes::of),
     })
+}
+
+pub fn umask() -> u32 {
+    // The only way to read it is to set it.
+    let umask = rustix::process::umask(Mode::from_raw_mode(0o077));
+    rustix::process::umask(umask);
+    u32::from(umask.bits() as u16)
 }
 
 /// Whether a person is typing to this process, and reading what it prints.

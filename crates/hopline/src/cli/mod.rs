@@ -1,6 +1,7 @@
 //! The command line: arguments in, text or JSON and an exit status out.
 
 mod console;
+mod files;
 mod server;
 mod status;
 mod terminal;
@@ -55,6 +56,8 @@ enum Verb {
     /// Show where the agent is, and where the terminal is
     Status,
     Run(terminal::Run),
+    #[command(flatten)]
+    Files(files::Verb),
     /// Walk a lost route again, to the same host keys and the same directory
     Reconnect,
     Reset(terminal::Reset),
@@ -67,6 +70,7 @@ impl Verb {
         match self {
             Self::Status => status::run(cli).await,
             Self::Run(verb) => verb.run(cli).await,
+            Self::Files(verb) => verb.run(cli).await,
             Self::Reconnect => terminal::reconnect(cli).await,
             Self::Reset(verb) => verb.run(cli).await,
             Self::Server(verb) => verb.run(cli).await,

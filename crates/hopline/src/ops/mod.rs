@@ -1,5 +1,6 @@
 //! The daemon's operations. Each is a type that holds its parameters; every interface calls these.
 
+pub mod files;
 pub mod server;
 pub mod terminal;
 
@@ -73,6 +74,14 @@ pub async fn serve(
         };
     }
     dispatch! {
+        files::Cp,
+        files::Edit,
+        files::Find,
+        files::Grep,
+        files::List,
+        files::Read,
+        files::Stat,
+        files::Write,
         server::Describe,
         server::Stop,
         terminal::Attach,

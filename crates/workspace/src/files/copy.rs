@@ -5,7 +5,7 @@
 
 use std::io::{self, BufWriter, Read, Write};
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use futures::TryStreamExt;
 use hopline_route::Writer;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ use super::archive::{self, ArchiveError, Tally};
 use super::script::{CHUNK, Running, Script};
 use super::write::{Extras, nonce};
 use super::{FileError, Files, Range, Reading, Target, WriteOptions, blocking, path, turn};
+use crate::ByteString;
 
 /// More than any tar puts after the end of an archive.
 const PADDING_LIMIT: u64 = 1 << 20;
@@ -36,10 +37,10 @@ pub struct Progress {
     pub total: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Copied {
     /// The absolute path of the copy.
-    pub path: BString,
+    pub path: ByteString,
     pub files: u64,
     pub bytes: u64,
     pub warnings: Vec<String>,

@@ -2,24 +2,25 @@
 
 use std::time::Duration;
 
-use bstr::BString;
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::write::Extras;
 use super::{FileError, Files, Range, Replacement, Version, WriteOptions, blocking, replace, turn};
+use crate::ByteString;
 
 const SIZE_LIMIT: usize = 64 << 20;
 
 /// After this the diff is still right, but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edited {
     /// Absolute.
-    pub path: BString,
+    pub path: ByteString,
     /// A unified diff; empty if the replacements changed nothing.
-    pub diff: BString,
+    pub diff: ByteString,
     pub version: Option<Version>,
 }
 
@@ -54,18 +55,18 @@ impl Files {
         let (diff, new) =
             work.await.map_err(|reason| FileError::Edit { path: target.name(), reason })?;
         if diff.is_empty() {
-            return Ok(Edited { path: target.path, diff, version });
+            return Ok(Edited { path: target.path.to_vec().into(), diff, version });
         }
 
         let content = futures::stream::iter([Ok(Bytes::from(new))]);
         let options = WriteOptions { expected: version, versioned: true };
         let extras = Extras { turn: Some(turn), ..Extras::default() };
         let written = target.write(content, &options, extras).await?;
-        Ok(Edited { path: target.path, diff, version: written.version })
+        Ok(Edited { path: target.path.to_vec().into(), diff, version: written.version })
     }
 }
 
-fn diff(label: &str, old: &[u8], new: &[u8]) -> BString {
+fn diff(label: &str, old: &[u8], new: &[u8]) -> ByteString {
     let lines = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
     let mut text = Vec::new();
     // Writing to memory does not fail.

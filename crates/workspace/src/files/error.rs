@@ -1,9 +1,10 @@
 //! How a file tool fails. Every text in an error is already safe to print.
 
-use hopline_route::LinkError;
+use hopline_route::{LinkError, Loss};
 
 use super::path::PathError;
 use super::replace::ReplaceError;
+use crate::Error;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
@@ -29,6 +30,8 @@ pub enum FileError {
          swap a file and a folder; nothing was copied"
     )]
     Conflict(String),
+    #[error("{path} has either its old content or the new, because {loss}")]
+    Unconfirmed { path: String, loss: Loss },
     #[error("{0} cannot be copied into itself")]
     IntoItself(String),
     #[error("{path} could be neither written nor restored; its old content is in {backup}")]
@@ -47,11 +50,17 @@ pub enum FileError {
     Link(#[from] LinkError),
 }
 
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        Self::new(error.code(), error)
+    }
+}
+
 impl FileError {
     /// The name by which programs know this kind of error.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::Path(PathError::Elsewhere { .. }) => "workspace_changed",
+            Self::Path(PathError::Elsewhere { .. }) => Error::CHANGED,
             Self::Path(_) => "invalid_path",
             Self::System { code, .. } => code,
             Self::IsAFolder(_) | Self::NotRecursive(_) => "is_a_directory",
@@ -64,8 +73,8 @@ impl FileError {
             Self::Edit { reason, .. } => reason.code(),
             Self::Pattern(_) => "invalid_pattern",
             Self::Malformed { .. } => "bad_reply",
-            Self::Link(LinkError::Lost(_)) => "workspace_unavailable",
-            Self::Failed { .. } | Self::Link(_) => "io_error",
+            Self::Link(LinkError::Lost(_)) | Self::Unconfirmed { .. } => Error::UNAVAILABLE,
+            Self::Failed { .. } | Self::Link(_) => Error::IO,
         }
     }
 }

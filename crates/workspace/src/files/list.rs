@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::script::{Running, Script};
-use super::{FileError, Files, Version};
+use super::{FileError, Files, Found, Stop, Version};
+use crate::{ByteString, printable};
 
 /// The most text that a listing holds, whatever its limit.
 const MEMORY_LIMIT: usize = 256 << 20;
@@ -23,15 +25,26 @@ pub enum Kind {
     BlockDevice,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+const KINDS: [(u8, Kind); 7] = [
+    (b'-', Kind::File),
+    (b'd', Kind::Directory),
+    (b'l', Kind::Symlink),
+    (b'p', Kind::Fifo),
+    (b's', Kind::Socket),
+    (b'c', Kind::CharDevice),
+    (b'b', Kind::BlockDevice),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
-    pub name: BString,
+    pub name: ByteString,
+    #[serde(rename = "type")]
     pub kind: Kind,
     /// The permission bits, with setuid, setgid and sticky.
+    #[serde(with = "octal")]
     pub mode: u32,
     pub size: u64,
-    /// Seconds since 1970.
-    pub modified: i64,
+    pub modified: Timestamp,
     pub links: u64,
     pub uid: u32,
     pub gid: u32,
@@ -39,25 +52,17 @@ pub struct Entry {
     pub user: String,
     pub group: String,
     /// What a symbolic link holds.
-    pub target: Option<BString>,
+    pub target: Option<ByteString>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     /// Absolute.
-    pub path: BString,
+    pub path: ByteString,
+    #[serde(flatten)]
     pub entry: Entry,
     /// Of the file that the path leads to, if it is a regular one and can be read.
     pub version: Option<Version>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Listing {
-    /// The first by name, in byte order.
-    pub entries: Vec<Entry>,
-    /// How many there are in all.
-    pub total: u64,
-    pub warnings: Vec<String>,
 }
 
 impl Files {
@@ -71,27 +76,28 @@ impl Files {
         let version = Version::parse(&running.field().await?);
         running.finish().await?;
         let mut parts = target.path.rsplit_str("/");
-        entry.name = parts.find(|part| !matches!(*part, b"" | b".")).unwrap_or(b"/").into();
-        Ok(Status { path: target.path, entry, version })
+        entry.name =
+            parts.find(|part| !matches!(*part, b"" | b".")).unwrap_or(b"/").to_vec().into();
+        Ok(Status { path: target.path.to_vec().into(), entry, version })
     }
 
     /// Lists a folder, hidden entries included. Anything else is listed as itself.
-    pub async fn list(&self, path: &[u8], limit: usize) -> Result<Listing, FileError> {
+    pub async fn list(&self, path: &[u8], limit: usize) -> Result<Found<Entry>, FileError> {
         let target = self.locate(path).await?;
         let script = Script::new(&target).code(include_str!("list.sh")).code("list_path");
         let mut running = script.start().await?;
         running.field().await?;
 
-        let (mut first, mut total, mut held) = (BTreeMap::new(), 0, 0);
+        let (mut first, mut stopped, mut held) = (BTreeMap::new(), None, 0);
         while let Some(facts) = running.next_field().await? {
             let entry = entry(&facts, &mut running).await?;
             if entry.name.contains(&b'/') || !super::path::stays_below(&entry.name) {
-                return Err(running.malformed(format!("it lists {:?}", entry.name)));
+                return Err(running.malformed(format!("it lists {}", printable(&entry.name))));
             }
-            total += 1;
             held += entry.weight();
-            first.insert(entry.name.clone(), entry);
+            first.insert(entry.name.to_vec(), entry);
             if first.len() > limit {
+                stopped = Some(Stop::Limit);
                 held -= first.pop_last().map_or(0, |(_, entry)| entry.weight());
             }
             if held > MEMORY_LIMIT {
@@ -101,7 +107,7 @@ impl Files {
         }
         let mut warnings = Vec::new();
         running.finish_partial(&mut warnings).await?;
-        Ok(Listing { entries: first.into_values().collect(), total, warnings })
+        Ok(Found { results: first.into_values().collect(), stopped, warnings })
     }
 }
 
@@ -120,12 +126,14 @@ impl Entry {
         };
         let (kind, mode) = parse_mode(mode.as_bytes())?;
         let named = |name: &str, number: &str| if name == "UNKNOWN" { number } else { name }.into();
+        let seconds = modified.split('.').next()?.parse().ok()?;
+        let nearest = if seconds < 0 { Timestamp::MIN } else { Timestamp::MAX };
         Some(Self {
             name: name.into(),
             kind,
             mode,
             size: size.parse().ok()?,
-            modified: modified.split('.').next()?.parse().ok()?,
+            modified: Timestamp::from_second(seconds).unwrap_or(nearest),
             links: links.parse().ok()?,
             uid: uid.parse().ok()?,
             gid: gid.parse().ok()?,
@@ -133,6 +141,21 @@ impl Entry {
             group: named(group, gid),
             target: (kind == Kind::Symlink).then(|| target.into()),
         })
+    }
+
+    /// As `ls -l` shows it.
+    pub fn symbolic_mode(&self) -> String {
+        let kind = KINDS.iter().filter(|(_, kind)| *kind == self.kind).map(|&(letter, _)| letter);
+        let permissions = (0..9).map(|index| {
+            let special = index % 3 == 2 && self.mode & (0o4000 >> (index / 3)) != 0;
+            match (self.mode & (0o400 >> index) != 0, special) {
+                (true, false) => b"rwx"[index % 3],
+                (false, false) => b'-',
+                (true, true) => b"sst"[index / 3],
+                (false, true) => b"SST"[index / 3],
+            }
+        });
+        kind.chain(permissions).map(char::from).collect()
     }
 
     fn weight(&self) -> usize {
@@ -143,16 +166,7 @@ impl Entry {
 
 /// Reads `drwxr-sr-x`, the one form of a mode that every `stat` and `find` can print.
 fn parse_mode(text: &[u8]) -> Option<(Kind, u32)> {
-    let kind = match text.first()? {
-        b'-' => Kind::File,
-        b'd' => Kind::Directory,
-        b'l' => Kind::Symlink,
-        b'p' => Kind::Fifo,
-        b's' => Kind::Socket,
-        b'c' => Kind::CharDevice,
-        b'b' => Kind::BlockDevice,
-        _ => return None,
-    };
+    let &(_, kind) = KINDS.iter().find(|(letter, _)| text.first() == Some(letter))?;
     let mut mode = 0;
     for (index, letter) in text.get(1..10)?.iter().enumerate() {
         if letter.is_ascii_lowercase() {
@@ -163,4 +177,18 @@ fn parse_mode(text: &[u8]) -> Option<(Kind, u32)> {
         }
     }
     Some((kind, mode))
+}
+
+/// In JSON a mode is a string such as `0644`, since nobody recognises 420.
+mod octal {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(mode: &u32, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{mode:04o}"))
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<u32, D::Error> {
+        u32::from_str_radix(&String::deserialize(deserializer)?, 8).map_err(D::Error::custom)
+    }
 }

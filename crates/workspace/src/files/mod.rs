@@ -25,16 +25,17 @@ mod tests;
 
 use bstr::BString;
 use hopline_route::Context;
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinError;
 
 use crate::printable;
 pub use copy::{Copied, CopyOptions, Progress};
 pub use edit::Edited;
 pub use error::FileError;
-pub use list::{Entry, Kind, Listing, Status};
+pub use list::{Entry, Kind, Status};
 pub use read::{Range, Reading, Version};
 pub use replace::Replacement;
-pub use search::{Found, Limits, Line, Query, Stop};
+pub use search::{Limits, Line, Query};
 pub use write::{WriteOptions, Written};
 
 use path::{Base, Side};
@@ -47,6 +48,24 @@ pub struct Files {
     /// `user@host`, or nothing for a local workspace.
     authority: Option<String>,
     local: Context,
+}
+
+/// Results in byte order of their names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found<T> {
+    pub results: Vec<T>,
+    pub stopped: Option<Stop>,
+    /// About what could not be read.
+    pub warnings: Vec<String>,
+}
+
+/// Why results are not complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// There is at least one more.
+    Limit,
+    Timeout,
 }
 
 /// An absolute path on a link.

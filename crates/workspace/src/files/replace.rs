@@ -6,12 +6,17 @@
 
 use std::ops::Range;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use crate::ByteString;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Replacement {
-    pub old: BString,
-    pub new: BString,
+    #[serde(rename = "oldText")]
+    pub old: ByteString,
+    #[serde(rename = "newText")]
+    pub new: ByteString,
 }
 
 /// Edits are numbered from 1.
@@ -150,6 +155,7 @@ impl Plain {
 
 #[cfg(test)]
 mod tests {
+    use bstr::BString;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -158,7 +164,10 @@ mod tests {
     fn edit(content: &[u8], edits: &[(&str, &str)]) -> Result<BString, ReplaceError> {
         let replacements: Vec<_> = edits
             .iter()
-            .map(|&(old, new)| Replacement { old: old.into(), new: new.into() })
+            .map(|&(old, new)| Replacement {
+                old: Vec::from(old).into(),
+                new: Vec::from(new).into(),
+            })
             .collect();
         apply(content, &replacements).map(BString::from)
     }

@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
@@ -15,7 +14,7 @@ use hopline_route::{Environment, Link};
 
 use super::*;
 
-const LIMITS: Limits = Limits { results: 10_000, time: Duration::from_secs(120) };
+const LIMITS: Limits = Limits { limit: 10_000, timeout_secs: 120 };
 const ODD_NAMES: [&[u8]; 7] =
     [b"caf\xe9", b"two\nlines\n", b"$x `y` *", b"'q\"\\", b"-rf", b"a", b"a:1:b"];
 
@@ -142,7 +141,7 @@ async fn odd_names_pass_through_every_tool() {
         assert_eq!(folder.read(&path, Range::ALL).await.unwrap(), "needle");
         symlink(OsStr::from_bytes(name), folder.path([&path, &b"~"[..]].concat())).unwrap();
         let link = folder.files.stat(&[&path, &b"~"[..]].concat(), false).await.unwrap();
-        assert_eq!(link.entry.target.unwrap(), name);
+        assert_eq!(&*link.entry.target.unwrap(), name);
         assert!(!folder.write(&link.path, "needle\n").await.unwrap().created);
     }
     let recursive = CopyOptions { recursive: true, ..CopyOptions::default() };
@@ -150,8 +149,8 @@ async fn odd_names_pass_through_every_tool() {
 
     let listing = folder.files.list(b"e", 100).await.unwrap();
     let (links, files): (Vec<_>, Vec<_>) =
-        listing.entries.into_iter().partition(|entry| entry.kind == Kind::Symlink);
-    assert!(files.iter().map(|entry| &entry.name).eq(&sorted));
+        listing.results.into_iter().partition(|entry| entry.kind == Kind::Symlink);
+    assert!(files.iter().map(|entry| entry.name.as_bstr()).eq(&sorted));
     assert!(files.iter().all(|entry| (entry.mode, entry.size) == (0o640, 7)));
     assert!(
         links.iter().all(|it| it.name.strip_suffix(b"~") == it.target.as_ref().map(|it| &it[..]))
@@ -160,7 +159,7 @@ async fn odd_names_pass_through_every_tool() {
     let paths = sorted.map(|name| BString::from([b"e/", name.as_slice()].concat()));
     assert_eq!(folder.find("*", "e").await, printable(bstr::join(" ", &paths)));
     let lines = folder.grep(Query { context: 1, ..query("needle") }, "e").await;
-    assert!(lines.iter().map(|line| &line.path).eq(&paths));
+    assert!(lines.iter().map(|line| line.path.as_bstr()).eq(&paths));
 }
 
 #[tokio::test]
@@ -206,7 +205,8 @@ async fn edits_side_by_side_all_count() {
     let folder = Folder::new();
     folder.put("f", "a b c d e");
     let edits = ["a", "b", "c", "d", "e"].map(|old| {
-        let replacement = Replacement { old: old.into(), new: old.to_uppercase().into() };
+        let replacement =
+            Replacement { old: Vec::from(old).into(), new: Vec::from(old.to_uppercase()).into() };
         folder.files.edit(b"f", vec![replacement], None)
     });
     futures::future::try_join_all(edits).await.unwrap();
@@ -254,9 +254,9 @@ async fn a_pattern_means_the_same_with_and_without_ripgrep() {
         assert_eq!(numbers(&folder.grep(query(pattern), ".").await), expected, "{pattern}");
     }
     let literal = Query { literal: true, ignore_case: true, ..query("(C)*") };
-    assert_eq!(folder.grep(literal, "f").await[0].text, "{a|b}(c)*");
-    assert_eq!(folder.grep(query("^port"), "f").await[0].text, "port=22");
-    assert_eq!(folder.grep(query("port"), "binary").await[0].text, "\0port");
+    assert_eq!(folder.grep(literal, "f").await[0].text.as_bstr(), "{a|b}(c)*");
+    assert_eq!(folder.grep(query("^port"), "f").await[0].text.as_bstr(), "port=22");
+    assert_eq!(folder.grep(query("port"), "binary").await[0].text.as_bstr(), "\0port");
     let around = Query { context: 1, ..query(r"\bport|last") };
     assert_eq!(numbers(&folder.grep(around, ".").await), [1, 2, 7, 8]);
     for pattern in ["(", "a\nb", r"a\nb", r"(a)\1"] {
@@ -308,7 +308,7 @@ async fn searches_stop_only_when_there_is_more() {
     }
     for files in [&folder.files, &folder.plain] {
         for (results, stopped) in [(600, None), (599, Some(Stop::Limit))] {
-            let limits = Limits { results, ..LIMITS };
+            let limits = Limits { limit: results, ..LIMITS };
             let found = files.find("*", b".", limits).await.unwrap();
             assert_eq!((found.results.len(), found.stopped), (results, stopped));
             let query = Query { globs: vec!["*".into()], ..query("x") };

@@ -5,14 +5,16 @@
 
 use std::pin::pin;
 
-use bstr::BString;
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
+use hopline_route::LinkError;
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
 use super::script::{Running, Script};
 use super::turn::{self, Turn};
 use super::{FileError, Files, Target, Version};
+use crate::ByteString;
 
 #[derive(Clone, Debug, Default)]
 pub struct WriteOptions {
@@ -22,10 +24,10 @@ pub struct WriteOptions {
     pub versioned: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Written {
     /// Absolute.
-    pub path: BString,
+    pub path: ByteString,
     pub bytes: u64,
     pub created: bool,
     pub version: Option<Version>,
@@ -103,7 +105,12 @@ impl Target {
                 sent = send => {
                     // Even if the content failed, the script clears up before the caller hears.
                     let written = answer.await;
-                    (sent?, written?)
+                    match (sent?, written) {
+                        (Some(_), Err(FileError::Link(LinkError::Lost(loss)))) => {
+                            return Err(FileError::Unconfirmed { path: self.name(), loss });
+                        }
+                        (sent, written) => (sent, written?),
+                    }
                 }
                 written = &mut answer => (None, written?),
             }

@@ -2,24 +2,29 @@
 
 use std::collections::VecDeque;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
 
 use super::Room;
 use super::pattern::{BOM, Pattern};
+use crate::ByteString;
 
 /// The most that is given of one line: minified files have lines of megabytes.
 const WIDTH: usize = 1000;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Line {
-    pub path: BString,
+    pub path: ByteString,
     /// From 1.
+    #[serde(rename = "line")]
     pub number: u64,
     /// Without its line end.
-    pub text: BString,
-    /// Otherwise it is context.
-    pub matched: bool,
+    pub text: ByteString,
+    /// It is only near a match.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub context: bool,
     /// `text` is only a part of the line.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub clipped: bool,
 }
 
@@ -43,15 +48,16 @@ impl<'a> Collector<'a> {
         let text = line.text.strip_prefix(BOM).filter(|_| line.number == 1).unwrap_or(&line.text);
         let found = self.pattern.find(text);
         // The match may be in the part of a huge line that was dropped. Only the host saw that.
-        line.matched = found.is_some() || (line.matched && line.clipped);
+        let matched = found.is_some() || (!line.context && line.clipped);
+        line.context = !matched;
         let text = text.strip_suffix(b"\r").unwrap_or(text);
         line.clipped |= text.len() > WIDTH;
-        line.text = window(text, found.unwrap_or(0)).into();
+        line.text = window(text, found.unwrap_or(0)).to_vec().into();
 
         let near = |a: &Line, b: &Line| {
             a.path == b.path && a.number.abs_diff(b.number) <= self.context as u64
         };
-        if line.matched {
+        if matched {
             self.recent.retain(|earlier| near(earlier, &line));
         } else if !self.last_match.is_some_and(|index| near(&self.kept[index], &line)) {
             self.recent.push_back(line);
@@ -61,11 +67,11 @@ impl<'a> Collector<'a> {
             return true;
         }
         let size = self.recent.iter().chain([&line]).map(|it| 64 + it.path.len() + it.text.len());
-        if !self.room.take(line.matched.into(), size.sum()) {
+        if !self.room.take(matched.into(), size.sum()) {
             return false;
         }
         self.kept.extend(self.recent.drain(..));
-        if line.matched {
+        if matched {
             self.last_match = Some(self.kept.len());
         }
         self.kept.push(line);
@@ -73,7 +79,7 @@ impl<'a> Collector<'a> {
     }
 
     pub fn finish(mut self) -> Vec<Line> {
-        self.kept.sort_by(|a, b| (&a.path, a.number).cmp(&(&b.path, b.number)));
+        self.kept.sort_by(|a, b| (&*a.path, a.number).cmp(&(&*b.path, b.number)));
         self.kept
     }
 }

@@ -17,7 +17,8 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::script::Script;
-use super::{FileError, Files, Target, path};
+use super::{FileError, Files, Found, Stop, Target, path};
+use crate::ByteString;
 use glob::Globs;
 use lines::Collector;
 pub use lines::Line;
@@ -32,11 +33,13 @@ const CONTEXT_LIMIT: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
-    pub results: usize,
-    pub time: Duration,
+    /// The most results to give.
+    pub limit: usize,
+    pub timeout_secs: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Query {
     /// In the syntax of ripgrep and the `regex` crate, unless `literal`.
     pub pattern: String,
@@ -48,24 +51,6 @@ pub struct Query {
     pub context: usize,
 }
 
-/// Why a search ended early.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stop {
-    /// There is at least one more result.
-    Limit,
-    Timeout,
-}
-
-/// Results in order of their paths, which are spelled from the path that the search was given.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Found<T> {
-    pub results: Vec<T>,
-    pub stopped: Option<Stop>,
-    /// About what could not be read.
-    pub warnings: Vec<String>,
-}
-
 enum Engine {
     /// For one file, without ripgrep.
     Grep,
@@ -74,13 +59,14 @@ enum Engine {
 }
 
 impl Files {
+    /// Results are spelled from `folder` as it was given.
     /// A glob without a slash matches a file's name at any depth; one with, its path from `folder`.
     pub async fn find(
         &self,
         glob: &str,
         folder: &[u8],
         limits: Limits,
-    ) -> Result<Found<BString>, FileError> {
+    ) -> Result<Found<ByteString>, FileError> {
         let globs = Globs::new(&[glob.to_owned()])?;
         let target = self.locate(folder).await?;
         let (mut results, mut warnings) = (Vec::new(), Vec::new());
@@ -90,7 +76,7 @@ impl Files {
                 return true;
             }
             let fits = room.take(1, folder.len() + below.len());
-            results.extend(fits.then(|| BString::from(path::spell(folder, below))));
+            results.extend(fits.then(|| ByteString::from(path::spell(folder, below))));
             fits
         };
 
@@ -120,7 +106,7 @@ impl Files {
             Ok(None)
         };
         let stopped = within(limits, search).await?;
-        results.sort();
+        results.sort_by(|a, b| a.cmp(b));
         Ok(Found { results, stopped, warnings })
     }
 
@@ -177,7 +163,8 @@ impl Files {
         let stopped = within(limits, search).await?;
         let mut results = lines.finish();
         for line in &mut results {
-            line.path = if one_file { path.into() } else { path::spell(path, &line.path).into() };
+            line.path =
+                if one_file { path.to_vec().into() } else { path::spell(path, &line.path).into() };
         }
         Ok(Found { results, stopped, warnings })
     }
@@ -187,7 +174,9 @@ async fn within(
     limits: Limits,
     search: impl Future<Output = Result<Option<Stop>, FileError>>,
 ) -> Result<Option<Stop>, FileError> {
-    tokio::time::timeout(limits.time, search).await.unwrap_or(Ok(Some(Stop::Timeout)))
+    tokio::time::timeout(Duration::from_secs(limits.timeout_secs), search)
+        .await
+        .unwrap_or(Ok(Some(Stop::Timeout)))
 }
 
 /// Also tells whether the target is one file.
@@ -255,7 +244,7 @@ struct Room {
 
 impl Room {
     fn new(limits: Limits) -> Self {
-        Self { results: limits.results, bytes: 128 << 20 }
+        Self { results: limits.limit, bytes: 128 << 20 }
     }
 
     fn take(&mut self, results: usize, bytes: usize) -> bool {

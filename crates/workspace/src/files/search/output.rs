@@ -114,8 +114,14 @@ fn numbered(
     let parsed = rest.find_byteset(":-").and_then(|mark| {
         let number = rest[..mark].to_str().ok()?.parse().ok()?;
         let text = &rest[mark + 1..];
-        let text = text.strip_suffix(b"\n").unwrap_or(text).into();
-        Some(Line { path, number, text, matched: rest[mark] == b':', clipped })
+        let text = text.strip_suffix(b"\n").unwrap_or(text).to_vec().into();
+        Some(Line {
+            path: Vec::from(path).into(),
+            number,
+            text,
+            context: rest[mark] == b'-',
+            clipped,
+        })
     });
     parsed.ok_or_else(|| running.malformed("a line has no number"))
 }
