@@ -165,7 +165,7 @@ fn page(_: &Options) -> Figures {
 
 fn search(_: &Options) -> Figures {
     let hopline = hopline();
-    let history = History::open(hopline.home().join("history")).expect("a history");
+    let history = History::open(hopline.home().join("data/history")).expect("a history");
     for number in 0..1_000_000 {
         let command = format!("kubectl logs -n team-{} pod/web-{number:07}", number % 97).into();
         let (terminal, uri, cwd) = ("main".into(), "file:///srv".into(), "/srv".into());
