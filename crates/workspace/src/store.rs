@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hopline_route::hop::HostPin;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Active;
@@ -69,12 +70,11 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let failed =
-            |error: io::Error| Error::new(Error::IO, format!("{}: {error}", path.display()));
-        let mut state = read(path).map_err(failed)?;
+        let mut state =
+            read(path, VERSION)?.unwrap_or(State { version: VERSION, ..State::default() });
         state.last_id = state.reserved;
         state.reserved += ID_BLOCK;
-        write(path, &state, true).map_err(failed)?;
+        write(path, &state, true).map_err(|error| failure(path, error))?;
         Ok(Self { path: path.to_owned(), state: Mutex::new(state) })
     }
 
@@ -116,22 +116,27 @@ impl Store {
     }
 }
 
-fn read(path: &Path) -> io::Result<State> {
-    let text = match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Ok(State { version: VERSION, ..State::default() });
-        }
-        text => text?,
+/// Reads a JSON file whose `version` must be `format`. There may be no such file yet.
+pub(crate) fn read<T: DeserializeOwned>(path: &Path, format: u32) -> Result<Option<T>, Error> {
+    let parse = || match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+        Ok(text) => match serde_json::from_slice::<Header>(&text)?.version {
+            version if version == format => Ok(Some(serde_json::from_slice(&text)?)),
+            version => Err(io::Error::other(format!(
+                "it has format {version}, and this Hopline reads only format {format}; upgrade Hopline"
+            ))),
+        },
     };
-    match serde_json::from_slice::<Header>(&text)?.version {
-        VERSION => Ok(serde_json::from_slice(&text)?),
-        version => Err(io::Error::other(format!(
-            "it has format {version}, and this Hopline reads only format {VERSION}; upgrade Hopline"
-        ))),
-    }
+    parse().map_err(|error| failure(path, error))
 }
 
-fn write(path: &Path, state: &State, durable: bool) -> io::Result<()> {
+fn failure(path: &Path, error: io::Error) -> Error {
+    Error::new(Error::IO, format!("{}: {error}", path.display()))
+}
+
+/// Replaces a JSON file whole.
+pub(crate) fn write(path: &Path, state: &impl Serialize, durable: bool) -> io::Result<()> {
     let draft = path.with_extension("new");
     let mut file =
         fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;

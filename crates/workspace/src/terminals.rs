@@ -7,6 +7,7 @@ use std::sync::Arc;
 use hopline_terminal::history::History;
 use tokio::sync::Mutex;
 
+use crate::job::Jobs;
 use crate::machine::Active;
 use crate::mounts::Mounts;
 use crate::session::{Launch, Status, Terminal};
@@ -18,6 +19,7 @@ const MAX_TERMINALS: usize = 128;
 pub(crate) struct Services {
     pub history: History,
     pub store: Store,
+    pub jobs: Jobs,
     pub mounts: Mounts,
 }
 
@@ -32,6 +34,7 @@ impl Terminals {
         let services = Services {
             history: History::open(data.join("history")).map_err(|e| Error::new(Error::IO, e))?,
             store: Store::open(&data.join("workspaces.json"))?,
+            jobs: Jobs::open(&data.join("jobs.json")),
             mounts: Mounts::open(mounts),
         };
         Ok(Self { services: Arc::new(services), by_name: Mutex::default() })
@@ -39,6 +42,10 @@ impl Terminals {
 
     pub fn history(&self) -> &History {
         &self.services.history
+    }
+
+    pub fn jobs(&self) -> &Jobs {
+        &self.services.jobs
     }
 
     /// A terminal that exists, though its shell may have exited.

@@ -1,7 +1,9 @@
 //! The command line: arguments in, text or JSON and an exit status out.
 
 mod console;
+mod exec;
 mod files;
+mod job;
 mod server;
 mod status;
 mod terminal;
@@ -58,6 +60,9 @@ enum Verb {
     Run(terminal::Run),
     #[command(flatten)]
     Files(files::Verb),
+    Exec(exec::Exec),
+    #[command(subcommand)]
+    Job(job::Verb),
     /// Walk a lost route again, to the same host keys and the same directory
     Reconnect,
     Reset(terminal::Reset),
@@ -71,6 +76,8 @@ impl Verb {
             Self::Status => status::run(cli).await,
             Self::Run(verb) => verb.run(cli).await,
             Self::Files(verb) => verb.run(cli).await,
+            Self::Exec(verb) => verb.run(cli).await,
+            Self::Job(verb) => verb.run(cli).await,
             Self::Reconnect => terminal::reconnect(cli).await,
             Self::Reset(verb) => verb.run(cli).await,
             Self::Server(verb) => verb.run(cli).await,

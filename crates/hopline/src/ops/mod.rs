@@ -1,6 +1,7 @@
 //! The daemon's operations. Each is a type that holds its parameters; every interface calls these.
 
 pub mod files;
+pub mod job;
 pub mod server;
 pub mod terminal;
 
@@ -82,6 +83,14 @@ pub async fn serve(
         files::Read,
         files::Stat,
         files::Write,
+        job::Exec,
+        job::Kill,
+        job::List,
+        job::Logs,
+        job::Remove,
+        job::Start,
+        job::Wait,
+        job::Watch,
         server::Describe,
         server::Stop,
         terminal::Attach,

@@ -7,6 +7,12 @@ use hopline_route::{Context, Link};
 
 use super::{Details, JobError, JobId, Status, explain_silence, script};
 
+#[derive(Debug)]
+pub struct Listing {
+    pub hostname: String,
+    pub jobs: Vec<Status>,
+}
+
 /// A piece of a job's log, which holds stdout and stderr together.
 #[derive(Debug)]
 pub struct LogPiece {
@@ -19,14 +25,13 @@ pub struct LogPiece {
     pub size: u64,
 }
 
-/// Starts `script` as the job `id`, and returns once it runs. The caller picks the id so that it
-/// can look for the job later if the answer is lost.
+/// Starts `script`, and returns once it runs.
 pub async fn start(
     context: &Context,
     script: &[u8],
-    id: JobId,
     details: &Details,
 ) -> Result<Status, JobError> {
+    let id = JobId::random();
     let details = serde_json::json!(details).to_string();
     let process = context.link.command(&script::start(context, script, id, &details)?).await?;
     let answer = process.output().await.map(|output| output.stdout).unwrap_or_default();
@@ -41,15 +46,16 @@ pub async fn start(
     }
 }
 
-/// Those of `ids` that exist, or with none given, every job of this user on this host. Oldest first.
-pub async fn list(link: &Link, ids: &[JobId]) -> Result<Vec<Status>, JobError> {
+/// Those of `ids` that exist or, with none given, every job of this user on this host.
+pub async fn list(link: &Link, ids: &[JobId]) -> Result<Listing, JobError> {
     let call = ids.iter().fold("list_jobs".to_owned(), |call, id| format!("{call} {id}"));
     let answer = link.output(&script::manage(&call)).await?.stdout;
-    let lines = answer.strip_suffix(b"end\n").ok_or_else(|| garbled(&answer))?;
+    let text = answer.to_str_lossy();
+    let mut lines = text.lines();
+    let hostname = lines.next_back().and_then(|line| line.strip_prefix("end "));
+    let hostname = hostname.ok_or_else(|| garbled(&answer))?.to_owned();
     // One damaged folder should not hide the others.
-    let mut jobs: Vec<_> = lines.to_str_lossy().lines().filter_map(Status::parse).collect();
-    jobs.sort_by_key(|job| (job.started_at, job.pid));
-    Ok(jobs)
+    Ok(Listing { hostname, jobs: lines.filter_map(Status::parse).collect() })
 }
 
 /// Reads at most `limit` bytes of the log from `offset`. There may be fewer though more exist.

@@ -53,7 +53,7 @@ pub(super) fn manage(call: &str) -> Vec<u8> {
 /// The two functions that `launch.sh` needs.
 fn job(context: &Context, script: &[u8]) -> Result<Vec<u8>, JobError> {
     if script.len() > MAX_SCRIPT_LEN {
-        return Err(JobError::ScriptTooLong(script.len()));
+        return Err(JobError::ScriptTooLong);
     }
     Ok([&printer("script", script)[..], b"enter() {\n", &context.preamble(), b"}\n"].concat())
 }

@@ -22,7 +22,7 @@ pub struct JobId(u32);
 pub struct InvalidJobId;
 
 impl JobId {
-    pub fn random() -> Self {
+    pub(super) fn random() -> Self {
         Self(rand::random())
     }
 }
@@ -95,6 +95,8 @@ pub struct Status {
     pub state: State,
     #[serde(flatten)]
     pub details: Details,
+    /// What the job's host calls itself.
+    pub hostname: String,
     /// The main process, which leads the job's session.
     pub pid: Option<u32>,
     pub exit_code: Option<u8>,
@@ -109,7 +111,7 @@ impl Status {
     pub(super) fn parse(line: &str) -> Option<Self> {
         let (listing, record) = line.strip_prefix("job ")?.split_once(" / ")?;
         let words: Vec<&str> = listing.split(' ').collect();
-        let [id, now, alive, files @ ..] = &words[..] else { return None };
+        let [id, hostname, now, alive, files @ ..] = &words[..] else { return None };
         let [_format, _, _, started_at, details] = record.splitn(5, ' ').collect::<Vec<_>>()[..]
         else {
             return None;
@@ -119,6 +121,7 @@ impl Status {
             id: id.parse().ok()?,
             state: if *alive == "1" { State::Running } else { State::Lost },
             details: serde_json::from_str(details).ok()?,
+            hostname: (*hostname).to_owned(),
             pid: file("main.").and_then(|rest| rest.split('.').next()?.parse().ok()),
             exit_code: None,
             signal: None,
@@ -152,7 +155,7 @@ mod tests {
 
     fn state(now: u32, alive: u8, files: &str) -> Option<(State, Option<u8>)> {
         let record = r#"1 40 b-7 100 {"name":"a / b","cwd":"/"}"#;
-        let line = format!("job 0000beef {now} {alive} job main.42.b-9 {files} / {record}");
+        let line = format!("job 0000beef app {now} {alive} job main.42.b-9 {files} / {record}");
         Status::parse(&line).map(|status| (status.state, status.exit_code))
     }
 

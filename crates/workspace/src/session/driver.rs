@@ -231,6 +231,9 @@ impl Driver {
                     tracing::info!(self.name, %active.id, uri = active.place.uri(), "committed");
                     self.release_kept_mounts();
                     self.save_trail();
+                    if let Ok(workspace) = self.workspace(Expect::default()) {
+                        self.services.jobs.resume(&workspace);
+                    }
                 }
                 Effect::Pending { reason } => self.say(&format!("not followed: {reason}")),
                 Effect::Unavailable { reason } => tracing::info!(self.name, reason, "unavailable"),

@@ -62,7 +62,8 @@ async fn a_signal_is_told_from_a_status() {
 
 #[tokio::test]
 async fn a_job_inherits_nothing_of_its_supervisor() {
-    let script = "umask; env | cut -d= -f1 | sort | xargs; ls /proc/$$/fd | grep -x .; echo $# $0 $LINENO";
+    let script =
+        "umask; env | cut -d= -f1 | sort | xargs; ls /proc/$$/fd | grep -x .; echo $# $0 $LINENO";
     assert_eq!(printed(context(), script).await, "0027\nPATH PWD SHLVL _\n0\n1\n2\n0 bash 1\n");
     assert_eq!(printed(context(), "trap 'echo caught' INT; kill -INT $$").await, "caught\n");
 }
@@ -105,4 +106,13 @@ async fn dropping_a_job_that_nobody_reads_ends_all_of_it() {
 async fn a_job_whose_supervisor_is_killed_may_have_run() {
     let (_, _, outcome) = finish(start(context(), "kill -KILL $PPID")).await;
     assert!(matches!(outcome, Err(JobError::Unsupervised)), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn a_job_ends_when_heartbeats_stop_though_its_pipes_are_open_and_full() {
+    let text = script::exec(&context(), b"yes", "mark", 1).unwrap();
+    let process = Link::local().command(&text).await.unwrap();
+    assert!(process.wait().await.success());
+    // The streams end only if nothing of the job holds them.
+    assert!(process.output().await.unwrap().stdout.starts_with(b"y\n"));
 }

@@ -14,7 +14,8 @@
 
 umask 077
 PATH=$PATH:/usr/bin:/bin
-now=$(date +%s) user=$(id -u)
+now=$(date +%s) user=$(id -u) host=$(uname -n)
+host=${host%%[ /]*}
 
 refuse() {
     echo "refused $*"
@@ -25,7 +26,7 @@ refuse() {
 # every login and are not shared between hosts, as a home may be.
 each_root() {
     "$1" "/var/tmp/hopline-jobs-$user" || "$1" "/tmp/hopline-jobs-$user" ||
-        "$1" "$HOME/.hopline-jobs-$(uname -n)"
+        "$1" "$HOME/.hopline-jobs-$host"
 }
 
 # Anyone can make a folder in /tmp, so use only one that is ours alone.
@@ -60,9 +61,9 @@ inspect() {
     return 0
 } 2>/dev/null
 
-# Prints the inspected job as `job ID NOW ALIVE FILE... / RECORD`.
+# Prints the inspected job as `job ID HOST NOW ALIVE FILE... / RECORD`.
 describe() {
-    printf 'job %s %s %s ' "${dir##*/}" "$now" "$alive"
+    printf 'job %s %s %s %s ' "${dir##*/}" "$host" "$now" "$alive"
     for file in "$dir"/*; do printf '%s ' "${file##*/}"; done
     printf '/ %s\n' "$record"
 }

@@ -1,9 +1,14 @@
 # shellcheck shell=sh disable=SC2154
 # What can be done to background jobs once they have started. Needs folder.sh.
 
+# The last job takes the root with it.
+delete() {
+    rm -rf "$dir" && { rmdir "${dir%/*}" || true; }
+}
+
 visit() {
     inspect || return
-    if [ "$alive" = 0 ] && [ $((now - over)) -gt 604800 ]; then rm -rf "$dir"; else describe; fi
+    if [ "$alive" = 0 ] && [ $((now - over)) -gt 604800 ]; then delete; else describe; fi
 }
 
 sweep() {
@@ -16,11 +21,12 @@ sweep() {
     return 1
 }
 
-# Describes the jobs named, or else all. Those that have been over for a week are removed instead.
+# Describes the jobs named, or else all, and then names the host. Jobs that have been over for a
+# week are removed instead.
 list_jobs() {
     ids=$*
     each_root sweep
-    echo end
+    echo "end $host"
 }
 
 holds_job() {
@@ -65,5 +71,5 @@ kill_job() {
 remove_job() {
     find_job "$1"
     [ "$over" ] || refuse running
-    rm -rf "$dir" && echo end
+    delete && echo end
 }
