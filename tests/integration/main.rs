@@ -5,4 +5,5 @@ mod daemon;
 mod exec;
 mod fleet;
 mod jobs;
+mod story;
 mod switch;
