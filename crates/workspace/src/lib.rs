@@ -10,6 +10,7 @@ mod machine;
 pub mod mount;
 mod mounts;
 mod place;
+pub mod risk;
 mod session;
 mod store;
 mod terminals;

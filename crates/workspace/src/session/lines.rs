@@ -6,16 +6,14 @@
 use bstr::ByteSlice;
 use hopline_route::hop;
 use hopline_sidecar::Switch;
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
 /// The first command of several lines that enters or leaves a shell, if there is one.
 pub(super) fn changing_workspace(text: &[u8]) -> Option<&[u8]> {
     if !text.trim().contains(&b'\n') {
         return None;
     }
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let tree = parser.parse(text, None)?;
+    let tree = crate::risk::parse(text)?;
     let mut unvisited = vec![tree.root_node()];
     while let Some(node) = unvisited.pop() {
         match node.kind() {

@@ -1,0 +1,91 @@
+//! One simple command: the allowlist, and looking through the programs that run another.
+
+use super::word::{Certainty, Word};
+use super::{MAX_NESTING, Risk, Verdict, destructive, embedded, syntax, table};
+
+/// A program elsewhere could be anything, whatever its name.
+const SYSTEM_FOLDERS: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+
+/// Variables that change only how output looks. Any other in capitals could name a program to run.
+const COSMETIC: &[&str] =
+    &["COLUMNS", "IFS", "LANG", "LC_ALL", "LC_COLLATE", "LC_TIME", "LINES", "NO_COLOR", "TZ"];
+
+pub(super) fn assignment(name: &str) -> Verdict {
+    // Proxy variables are the ones that programs read in lower case.
+    let own = !name.ends_with("_proxy")
+        && !name.starts_with("npm_")
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+    match own || COSMETIC.contains(&name) {
+        true => Verdict::read_only(),
+        false => Verdict::change(format!("setting `{name}` can change what other programs do")),
+    }
+}
+
+pub(super) fn assess(words: &[Word], nesting: usize) -> Verdict {
+    match allowed(words, nesting) {
+        Ok(verdict) if verdict.risk == Risk::ReadOnly => verdict,
+        judged => {
+            let verdict = judged.unwrap_or_else(Verdict::change);
+            destructive::of_command(words, nesting).unwrap_or(verdict)
+        }
+    }
+}
+
+fn allowed(words: &[Word], nesting: usize) -> Result<Verdict, String> {
+    let Some((first, args)) = words.split_first() else { return Ok(Verdict::read_only()) };
+    if nesting > MAX_NESTING {
+        return Err("it nests too deeply to be judged".into());
+    }
+    let path = first.literal().ok_or_else(|| format!("`{}` could be any program", first.text))?;
+    let name = match path.rsplit_once('/') {
+        Some((folder, name)) if SYSTEM_FOLDERS.contains(&folder) => name,
+        _ => path,
+    };
+    let texts: Vec<_> = args.iter().map(Word::literal).collect();
+    match (name, &texts[..]) {
+        ("find", _) => return embedded::find(args, nesting),
+        ("command", [Some("-v" | "-V"), ..]) | ("service", [Some(_), Some("status")]) => {
+            return Ok(Verdict::read_only());
+        }
+        // Only its first argument can be an option.
+        ("printf", [Some(format), ..]) if !format.starts_with('-') && !format.contains("%n") => {
+            return Ok(Verdict::read_only());
+        }
+        _ => {}
+    }
+    let table::Allowed { operands, command } = table::check(name, args)?;
+    let unknown = || format!("the script of `{name}` is not known beforehand");
+    let script =
+        operands.first().copied().or(command.first()).and_then(Word::literal).ok_or_else(unknown);
+    Ok(match name {
+        "sed" => embedded::sed(script?),
+        "awk" | "gawk" | "mawk" => embedded::awk(script?),
+        "sh" | "bash" | "dash" | "ash" => syntax::assess(script?, nesting + 1),
+        "printf" => return Err(unknown()),
+        "env" => {
+            let is_setting = |word: &&Word| word.literal().is_some_and(|text| text.contains('='));
+            let (settings, command) =
+                command.split_at(command.iter().take_while(is_setting).count());
+            let names = settings.iter().filter_map(|setting| setting.text.split('=').next());
+            names.map(assignment).fold(assess(command, nesting + 1), Verdict::or_worse)
+        }
+        // It adds words from its input, at the end or wherever `-I` says.
+        "xargs" if !command.is_empty() => {
+            let options = &args[..args.len() - command.len()];
+            let mut command = command.to_vec();
+            if options
+                .iter()
+                .any(|option| option.text.starts_with('-') && option.text.contains('I'))
+            {
+                let placeholder = options.iter().any(|option| option.text.ends_with("{}"));
+                let replaced =
+                    command.iter_mut().filter(|word| !placeholder || word.text.contains("{}"));
+                replaced.for_each(|word| word.certainty = Certainty::Unknown);
+            }
+            command.push(Word::unknown());
+            assess(&command, nesting + 1)
+        }
+        _ => assess(command, nesting + 1),
+    })
+}
