@@ -106,7 +106,8 @@ fn not_understood(text: &str) -> Verdict {
 
 /// Judges one node, and not its children.
 fn judge(node: Node, script: &str, nesting: usize) -> Verdict {
-    let source = text(node, script);
+    // In a string, the parser counts the blanks before an expansion as part of it.
+    let source = text(node, script).trim_start_matches(' ');
     let field = |name| node.child_by_field_name(name).map_or("", |child| text(child, script));
     let understood = match node.kind() {
         "command" => return command(node, script, nesting),
