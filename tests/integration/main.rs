@@ -7,3 +7,4 @@ mod fleet;
 mod jobs;
 mod story;
 mod switch;
+mod mount;

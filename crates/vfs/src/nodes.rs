@@ -12,6 +12,7 @@ use crate::sftp::Attrs;
 
 pub type Ino = u64;
 pub const ROOT: Ino = 1;
+const TRAIL: usize = 16;
 
 /// A name in a folder.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -77,12 +78,14 @@ impl Nodes {
     }
 
     /// The paths that were last looked up below `ino`, one for each level.
-    pub fn trail(&self, ino: Ino) -> impl Iterator<Item = RemotePath> {
+    pub fn trail(&self, ino: Ino) -> impl Iterator<Item = (RemotePath, Attrs)> {
         let next = |&folder: &Ino| {
             let child = self.get(folder)?.last_child?;
             (self.get(child)?.places.first()?.folder == folder).then_some(child)
         };
-        std::iter::successors(next(&ino), next).filter_map(|ino| self.path(ino))
+        std::iter::successors(next(&ino), next)
+            .take(TRAIL)
+            .filter_map(|ino| Some((self.path(ino)?, self.get(ino)?.attrs)))
     }
 
     /// The number that `place` has, or would get now.

@@ -75,7 +75,8 @@ impl Fs {
         answer
     }
 
-    fn guess(
+    /// Tells the prefetch policy of an event, and does what it says.
+    pub(super) fn guess(
         self: &Arc<Self>,
         event: impl FnOnce(&mut State, Instant) -> Vec<Fetch>,
     ) -> super::Result<()> {

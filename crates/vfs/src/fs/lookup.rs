@@ -19,8 +19,6 @@ use crate::{Identity, SftpError, lock};
 const READ: u32 = 4;
 const WRITE: u32 = 2;
 const SEARCH: u32 = 1;
-/// Levels of the last path that are asked about again together.
-const TRAIL: usize = 16;
 
 /// A node as the kernel is to see it: the owner in `attrs` is the local one.
 pub struct Found {
@@ -41,25 +39,33 @@ impl State {
 
 impl Fs {
     pub async fn lookup(self: &Arc<Self>, place: Place) -> Result<Found> {
-        let known = self.with(|state, remote| {
+        let (path, known) = self.with(|state, remote| {
             let (path, now) = (state.path_of(&place)?, Instant::now());
             let known = state.nodes.at(&place);
             if let Some(ino) = known.filter(|_| state.cache.attrs(&path, now).is_none()) {
                 // The kernel asks for one level at a time, and mostly goes where it went before.
-                let trail: Vec<_> = state.nodes.trail(ino).take(TRAIL).collect();
+                let trail: Vec<_> = state.nodes.trail(ino).map(|(path, _)| path).collect();
                 for below in trail.iter().filter(|below| !below.is_virtual()) {
                     state.attrs(remote, below);
                 }
             }
-            let fetches = state.prefetch.looked_up(&state.cache, &path, now);
+            let fetches = state.prefetch.looking_up(&state.cache, &path, now);
             self.fetch(state, remote, fetches);
-            Ok(known)
+            Ok((path, known))
         })?;
         if let Some(ino) = known {
             self.check_links(ino, &place).await?;
             self.check_open(ino).await?;
         }
-        self.enter(place).await
+        let (folder, found) = (place.folder, self.enter(place).await);
+        let _ = self.guess(|State { prefetch, cache, nodes, .. }, now| match &found {
+            Ok(_) => prefetch.found(cache, &path, now),
+            Err(_) => {
+                let below = nodes.trail(folder).filter(|(_, attrs)| attrs.is_dir());
+                Prefetch::missing(cache, &path, below.map(|(path, _)| path), now)
+            }
+        });
+        found
     }
 
     /// Counts a lookup of whatever is at `place`.

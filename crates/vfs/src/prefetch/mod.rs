@@ -1,8 +1,8 @@
 //! What to ask for before a program does. No I/O: events in, fetches out, time passed in.
 //!
-//! A program *enters* a folder by listing it or by looking up two names in it. Entering a folder and
-//! then one inside it is a walk, and the folders around are listed. Opening two files in a row is a
-//! read of many, and the small files around are fetched. Both reach further as the program keeps
+//! A program *enters* a folder by listing it or by finding two names in it. Entering a folder and
+//! then one inside it is a walk, and the folders around are listed. Opening a file on a walk, or two
+//! in a row, is a read of many, and the small files around are fetched. Both reach further as the program keeps
 //! up, and stop when it does. Every fetch is only a guess: none can change an answer.
 
 #[cfg(test)]
@@ -51,8 +51,9 @@ pub enum Fetch {
 
 #[derive(Default)]
 pub struct Prefetch {
-    /// The first name looked up in each folder.
-    glanced: Recent<Vec<u8>>,
+    /// The first name looked up in each folder, and the first that was there.
+    first_sought: Recent<Vec<u8>>,
+    first_found: Recent<Vec<u8>>,
     entered: Recent<()>,
     /// Folders whose subfolders belong to the walk.
     walked: Recent<()>,
@@ -68,7 +69,7 @@ pub struct Prefetch {
 }
 
 impl Prefetch {
-    pub fn looked_up(&mut self, cache: &Cache, path: &RemotePath, now: Instant) -> Vec<Fetch> {
+    pub fn looking_up(&mut self, cache: &Cache, path: &RemotePath, now: Instant) -> Vec<Fetch> {
         let Some(folder) = path.parent().filter(|_| !path.is_virtual()) else { return vec![] };
         if let Some(outline) = cache.outline(&folder, now)
             && outline.entries().len() > LARGE_FOLDER
@@ -83,19 +84,41 @@ impl Prefetch {
                 .into_iter()
                 .collect();
         }
-        match self.glanced.get(&folder, now) {
-            None => self.glanced.insert(folder, path.name().to_vec(), now),
-            Some(first) if first != path.name() && !cache.listings.has(&folder, now) => {
-                let mut fetches = self.listed(cache, &folder, now);
-                fetches.insert(0, Fetch::Listing(folder));
-                return fetches;
+        let is_second = is_another(&mut self.first_sought, &folder, path.name(), now);
+        let is_due = is_second && !cache.listings.has(&folder, now);
+        is_due.then_some(Fetch::Listing(folder)).into_iter().collect()
+    }
+
+    pub fn found(&mut self, cache: &Cache, path: &RemotePath, now: Instant) -> Vec<Fetch> {
+        match path.parent() {
+            Some(folder)
+                if is_another(&mut self.first_found, &folder, path.name(), now)
+                    && !self.entered.has(&folder, now) =>
+            {
+                self.listed(cache, &folder, now)
             }
-            Some(first) if first != path.name() && !self.entered.has(&folder, now) => {
-                return self.listed(cache, &folder, now);
-            }
-            Some(_) => {}
+            _ => vec![],
         }
-        vec![]
+    }
+
+    /// A program that misses a hidden name is after its settings, and will try several names in
+    /// every folder on its way. `below` are the folders of that way past this one.
+    pub fn missing(
+        cache: &Cache,
+        path: &RemotePath,
+        below: impl Iterator<Item = RemotePath>,
+        now: Instant,
+    ) -> Vec<Fetch> {
+        if !path.name().starts_with(b".") {
+            return vec![];
+        }
+        let way = std::iter::successors(path.parent(), RemotePath::parent).chain(below);
+        let is_due = |folder: &RemotePath| {
+            !folder.is_virtual()
+                && !cache.listings.has(folder, now)
+                && cache.outline(folder, now).is_none()
+        };
+        way.filter(is_due).map(Fetch::Listing).collect()
     }
 
     /// A large folder takes longer to go through than its listing stays fresh.
@@ -229,10 +252,10 @@ impl Prefetch {
     /// The unread files nearest to the last one opened. Both ways, as some walkers go backwards.
     fn files_around(&self, cache: &Cache, now: Instant) -> Vec<Fetch> {
         let pace = self.opens.iter().filter(|at| now - **at < FRESH).count();
-        let Some((last, like)) = self.last_open.as_ref().filter(|_| pace >= 2) else {
-            return vec![];
-        };
-        let Some(folder) = last.parent() else { return vec![] };
+        let Some((last, like)) = &self.last_open else { return vec![] };
+        let is_evident =
+            |folder: &RemotePath| pace + usize::from(self.walked.has(folder, now)) >= 2;
+        let Some(folder) = last.parent().filter(is_evident) else { return vec![] };
         let Some(own) = cache.outline(&folder, now) else { return vec![] };
         let (before, after) = own.around(last.name());
         let mut top = folder.clone();
@@ -251,7 +274,7 @@ impl Prefetch {
 
         let mut fetches = Vec::new();
         let mut take = |entries: &mut dyn Iterator<Item = (&RemotePath, &Entry)>| {
-            let count = pace * FILES_PER_OPEN;
+            let count = pace.max(2) * FILES_PER_OPEN;
             let mut bytes = 0;
             for (folder, Entry { name, attrs }) in entries.take(count) {
                 let path = folder.join(name);
@@ -282,7 +305,8 @@ impl Prefetch {
 
     /// Forgets a walk that has stopped, and says whether anything is left.
     pub fn sweep(&mut self, now: Instant) -> bool {
-        let is_active = self.glanced.sweep(now)
+        let is_active = self.first_sought.sweep(now)
+            | self.first_found.sweep(now)
             | self.entered.sweep(now)
             | self.walked.sweep(now)
             | self.unlisted.sweep(now)
@@ -292,6 +316,19 @@ impl Prefetch {
         }
         is_active
     }
+}
+
+/// Whether `name` is not the first that `firsts` was told of in `folder`.
+fn is_another(
+    firsts: &mut Recent<Vec<u8>>,
+    folder: &RemotePath,
+    name: &[u8],
+    now: Instant,
+) -> bool {
+    firsts.get(folder, now).map(|first| first != name).unwrap_or_else(|| {
+        firsts.insert(folder.clone(), name.to_vec(), now);
+        false
+    })
 }
 
 /// Hidden folders are left until a program goes in: many walkers never do.

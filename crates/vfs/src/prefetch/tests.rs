@@ -90,17 +90,38 @@ fn a_walk_that_the_program_does_not_follow_stops() {
 }
 
 #[test]
-fn the_second_file_brings_its_unread_neighbours_on_every_pass() {
+fn a_file_on_a_walk_brings_its_unread_neighbours_on_every_pass() {
     let mut scene = Scene::new();
     for _ in 0..2 {
         scene.list("/t", "a/ b/ top");
         scene.list("/t/a", "1 2 3");
         scene.arrive("/t/b", "4");
-        assert_eq!(scene.open("/t/a/1"), "");
-        assert_eq!(scene.open("/t/a/2"), "/t/a/3 /t/b/4 /t/top");
+        assert_eq!(scene.open("/t/a/1"), "/t/a/2 /t/a/3 /t/b/4 /t/top");
+        scene.open("/t/a/2");
         scene.open("/t/a/3");
         scene.now += FRESH;
     }
+}
+
+#[test]
+fn off_a_walk_it_takes_a_second_file() {
+    let mut scene = Scene::new();
+    scene.list("/t", "1 2 3");
+    assert_eq!([scene.open("/t/1"), scene.open("/t/2")], ["", "/t/3"]);
+}
+
+#[test]
+fn a_search_for_settings_lists_the_way_there_and_starts_no_walk() {
+    let Scene { mut policy, cache, now } = Scene::new();
+    let missing = |path: &str| {
+        paths(Prefetch::missing(&cache, &path.into(), ["/a/b".into()].into_iter(), now))
+    };
+    assert_eq!([missing("/a/.ignore"), missing("/a/file")], ["/a / /a/b", ""]);
+    for path in ["/a/.ignore", "/a/b", "/a/b/.ignore", "/a/b/c"] {
+        policy.looking_up(&cache, &path.into(), now);
+    }
+    assert_eq!(policy.found(&cache, &"/a/b".into(), now), []);
+    assert_eq!(policy.found(&cache, &"/a/b/c".into(), now), []);
 }
 
 #[test]

@@ -68,6 +68,6 @@ impl Host for LinkHost {
     }
 
     fn spare_session(&self) -> BoxFuture<'_, Option<Sftp>> {
-        async { self.0.sftp().await.ok().map(Sftp::start) }.boxed()
+        async { self.0.spare_sftp().await.ok().map(Sftp::start) }.boxed()
     }
 }
