@@ -93,8 +93,12 @@ impl Fs {
         remote: &Arc<Remote>,
         fetches: Vec<Fetch>,
     ) {
+        let now = Instant::now();
         for fetch in fetches {
             match fetch {
+                // Two rules may make the same guess.
+                Fetch::Listing(folder) if state.cache.listings.has(&folder, now) => {}
+                Fetch::Content(path, _) if state.cache.content(&path, now).is_some() => {}
                 Fetch::Attrs(path) => drop(state.ask_attrs(remote, &path)),
                 Fetch::Link(path) => drop(state.ask_link(remote, &path)),
                 Fetch::Listing(folder) => drop(self.ask_listing(state, remote, folder, true)),

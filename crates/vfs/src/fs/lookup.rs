@@ -49,7 +49,16 @@ impl Fs {
                     state.attrs(remote, below);
                 }
             }
-            let fetches = state.prefetch.looking_up(&state.cache, &path, now);
+            let mut fetches = state.prefetch.looking_up(&state.cache, &path, now);
+            if known.is_none() {
+                let below = state.nodes.trail(place.folder).filter(|(_, attrs)| attrs.is_dir());
+                fetches.extend(Prefetch::trying(
+                    &state.cache,
+                    &path,
+                    below.map(|(path, _)| path),
+                    now,
+                ));
+            }
             self.fetch(state, remote, fetches);
             Ok((path, known))
         })?;
@@ -57,15 +66,9 @@ impl Fs {
             self.check_links(ino, &place).await?;
             self.check_open(ino).await?;
         }
-        let (folder, found) = (place.folder, self.enter(place).await);
-        let _ = self.guess(|State { prefetch, cache, nodes, .. }, now| match &found {
-            Ok(_) => prefetch.found(cache, &path, now),
-            Err(_) => {
-                let below = nodes.trail(folder).filter(|(_, attrs)| attrs.is_dir());
-                Prefetch::missing(cache, &path, below.map(|(path, _)| path), now)
-            }
-        });
-        found
+        let found = self.enter(place).await?;
+        let _ = self.guess(|state, now| state.prefetch.found(&state.cache, &path, now));
+        Ok(found)
     }
 
     /// Counts a lookup of whatever is at `place`.
@@ -189,10 +192,14 @@ impl Fs {
         Ok(symlink::localize(&self.mount_point, &start, rest))
     }
 
-    /// Folders are often opened only to be stood in, so listing waits for the first read.
-    pub async fn opendir(&self, ino: Ino) -> Result<u64> {
+    /// Does not wait for the listing: a folder may be opened only to be stood in.
+    pub async fn opendir(self: &Arc<Self>, ino: Ino) -> Result<u64> {
         self.access(ino, READ).await?;
-        self.with(|state, _| {
+        self.with(|state, remote| {
+            if let Some(folder) = state.nodes.path(ino) {
+                let fetches = state.prefetch.opened_folder(&state.cache, folder, Instant::now());
+                self.fetch(state, remote, fetches);
+            }
             let handle = state.new_handle();
             state.folders.insert(handle, None);
             Ok(handle)
@@ -266,8 +273,6 @@ impl Fs {
                 }
                 None => (self.ask_listing(state, remote, folder.clone(), false), vec![]),
             };
-            let fetches = state.prefetch.listed(&state.cache, &folder, now);
-            self.fetch(state, remote, fetches);
             Ok(asked)
         })?;
         Ok(async move {

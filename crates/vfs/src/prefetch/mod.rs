@@ -5,6 +5,7 @@
 //! in a row, is a read of many, and the small files around are fetched. Both reach further as the program keeps
 //! up, and stop when it does. Every fetch is only a guess: none can change an answer.
 
+mod git;
 #[cfg(test)]
 mod tests;
 
@@ -90,35 +91,39 @@ impl Prefetch {
     }
 
     pub fn found(&mut self, cache: &Cache, path: &RemotePath, now: Instant) -> Vec<Fetch> {
-        match path.parent() {
-            Some(folder)
-                if is_another(&mut self.first_found, &folder, path.name(), now)
-                    && !self.entered.has(&folder, now) =>
-            {
-                self.listed(cache, &folder, now)
-            }
-            _ => vec![],
+        let mut fetches = git::layout(cache, path, now);
+        if let Some(folder) = path.parent()
+            && is_another(&mut self.first_found, &folder, path.name(), now)
+            && !self.entered.has(&folder, now)
+        {
+            fetches.extend(self.listed(cache, &folder, now));
         }
+        fetches
     }
 
-    /// A program that misses a hidden name is after its settings, and will try several names in
-    /// every folder on its way. `below` are the folders of that way past this one.
-    pub fn missing(
+    /// A program that tries a hidden name which it has not seen is after its settings, and will try
+    /// several in every folder on its way. `below` are the folders of that way past this one.
+    pub fn trying(
         cache: &Cache,
         path: &RemotePath,
         below: impl Iterator<Item = RemotePath>,
         now: Instant,
     ) -> Vec<Fetch> {
-        if !path.name().starts_with(b".") {
+        if !path.name().starts_with(b".") || cache.attrs(path, now).is_some() {
             return vec![];
         }
         let way = std::iter::successors(path.parent(), RemotePath::parent).chain(below);
-        let is_due = |folder: &RemotePath| {
-            !folder.is_virtual()
-                && !cache.listings.has(folder, now)
-                && cache.outline(folder, now).is_none()
-        };
-        way.filter(is_due).map(Fetch::Listing).collect()
+        way.filter(|folder| is_unlisted(cache, folder, now)).map(Fetch::Listing).collect()
+    }
+
+    /// The program opened `folder`, most likely to list it.
+    pub fn opened_folder(&mut self, cache: &Cache, folder: RemotePath, now: Instant) -> Vec<Fetch> {
+        let around = self.listed(cache, &folder, now);
+        is_unlisted(cache, &folder, now)
+            .then_some(Fetch::Listing(folder))
+            .into_iter()
+            .chain(around)
+            .collect()
     }
 
     /// A large folder takes longer to go through than its listing stays fresh.
@@ -141,7 +146,7 @@ impl Prefetch {
     }
 
     /// The program entered `folder`, whose listing is there or on its way.
-    pub fn listed(&mut self, cache: &Cache, folder: &RemotePath, now: Instant) -> Vec<Fetch> {
+    fn listed(&mut self, cache: &Cache, folder: &RemotePath, now: Instant) -> Vec<Fetch> {
         // The root's subfolders have nothing in common, and some are slow to touch.
         if folder.is_root() || folder.is_virtual() {
             return vec![];
@@ -150,29 +155,38 @@ impl Prefetch {
         let Some(parent) = folder.parent().filter(|parent| self.entered.has(parent, now)) else {
             return vec![];
         };
-        let begins = !self.walked.has(&parent, now);
         self.credit = (self.credit + CREDIT_PER_FOLDER).min(MAX_CREDIT);
-        self.entered.insert(parent.clone(), (), now);
-        self.walked.insert(parent.clone(), (), now);
         self.walked.insert(folder.clone(), (), now);
+        let own = cache.outline(folder, now).map_or(&[][..], Listing::entries);
+        let near = subfolders(folder, own).collect();
+        self.walk(cache, parent, folder.name(), near, now)
+    }
 
-        let mut near = Vec::new();
-        near.extend(
-            cache.outline(folder, now).iter().flat_map(|own| subfolders(folder, own.entries())),
-        );
-        match cache.outline(&parent, now).map(|siblings| siblings.around(folder.name())) {
+    /// Goes on with the walk of `top`: first with `near`, then with the subfolders around `name`.
+    fn walk(
+        &mut self,
+        cache: &Cache,
+        top: RemotePath,
+        name: &[u8],
+        mut near: Vec<RemotePath>,
+        now: Instant,
+    ) -> Vec<Fetch> {
+        let begins = !self.walked.has(&top, now);
+        self.entered.insert(top.clone(), (), now);
+        self.walked.insert(top.clone(), (), now);
+        match cache.outline(&top, now).map(|listing| listing.around(name)) {
             Some((before, after)) => {
-                near.extend(subfolders(&parent, after));
-                near.extend(subfolders(&parent, before.iter().rev()));
+                near.extend(subfolders(&top, after));
+                near.extend(subfolders(&top, before.iter().rev()));
             }
-            None => near.push(parent.clone()),
+            None => near.push(top.clone()),
         }
         near.into_iter().rev().for_each(|path| self.frontier.push_front(path));
         if begins {
             self.credit = self.credit.max(FIRST_CREDIT);
         }
         let mut fetches = self.advance(cache, now);
-        fetches.extend(begins.then_some(Fetch::Survey(parent)));
+        fetches.extend(begins.then_some(Fetch::Survey(top)));
         fetches
     }
 
@@ -246,7 +260,14 @@ impl Prefetch {
         self.last_open = Some((path.clone(), attrs));
         // Looking around costs more than an open does, so hits take turns.
         let is_due = cache.content(path, now).is_none() || self.read.len().is_multiple_of(16);
-        if is_due { self.files_around(cache, now) } else { vec![] }
+        let mut fetches = git::files(cache, path, &attrs, now);
+        if let Some(tree) = git::work_tree(path) {
+            fetches.extend(self.walk(cache, tree, b"", vec![], now));
+        }
+        if is_due {
+            fetches.extend(self.files_around(cache, now));
+        }
+        fetches
     }
 
     /// The unread files nearest to the last one opened. Both ways, as some walkers go backwards.
@@ -274,7 +295,7 @@ impl Prefetch {
 
         let mut fetches = Vec::new();
         let mut take = |entries: &mut dyn Iterator<Item = (&RemotePath, &Entry)>| {
-            let count = pace.max(2) * FILES_PER_OPEN;
+            let count = pace.max(4) * FILES_PER_OPEN;
             let mut bytes = 0;
             for (folder, Entry { name, attrs }) in entries.take(count) {
                 let path = folder.join(name);
@@ -316,6 +337,10 @@ impl Prefetch {
         }
         is_active
     }
+}
+
+fn is_unlisted(cache: &Cache, folder: &RemotePath, now: Instant) -> bool {
+    !folder.is_virtual() && !cache.listings.has(folder, now) && cache.outline(folder, now).is_none()
 }
 
 /// Whether `name` is not the first that `firsts` was told of in `folder`.

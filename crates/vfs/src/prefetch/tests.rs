@@ -114,7 +114,7 @@ fn off_a_walk_it_takes_a_second_file() {
 fn a_search_for_settings_lists_the_way_there_and_starts_no_walk() {
     let Scene { mut policy, cache, now } = Scene::new();
     let missing = |path: &str| {
-        paths(Prefetch::missing(&cache, &path.into(), ["/a/b".into()].into_iter(), now))
+        paths(Prefetch::trying(&cache, &path.into(), ["/a/b".into()].into_iter(), now))
     };
     assert_eq!([missing("/a/.ignore"), missing("/a/file")], ["/a / /a/b", ""]);
     for path in ["/a/.ignore", "/a/b", "/a/b/.ignore", "/a/b/c"] {
@@ -122,6 +122,13 @@ fn a_search_for_settings_lists_the_way_there_and_starts_no_walk() {
     }
     assert_eq!(policy.found(&cache, &"/a/b".into(), now), []);
     assert_eq!(policy.found(&cache, &"/a/b/c".into(), now), []);
+}
+
+#[test]
+fn reading_git_s_index_starts_a_walk_of_the_work_tree() {
+    let mut scene = Scene::new();
+    scene.arrive("/t", ".git/ a/ b/");
+    assert_eq!(scene.open("/t/.git/index"), "/t/a /t/b");
 }
 
 #[test]
