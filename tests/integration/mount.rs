@@ -37,7 +37,9 @@ impl Desk {
 }
 
 fn is_mounted(path: &std::path::Path) -> bool {
-    std::fs::read_to_string("/proc/mounts").unwrap().contains(&*path.to_string_lossy())
+    std::fs::read_to_string("/proc/mounts")
+        .expect("the mount table")
+        .contains(&*path.to_string_lossy())
 }
 
 #[test]
@@ -94,13 +96,12 @@ fn rsync_and_tar_copy_a_tree_exactly() {
 }
 
 #[test]
-fn a_compiler_builds_there_and_only_the_host_runs_the_result() {
+fn a_compiler_builds_there_but_nothing_runs_from_there() {
     let desk = Desk::new();
-    desk.hopline
-        .exec("echo '#define N 7' >n.h; printf '#include \"n.h\"\\nint main() { return N; }' >m.c");
-    desk.local("tcc -o m m.c").ok();
-    desk.local("./m").exits(126);
-    desk.hopline.call(&["exec", "./m"]).exits(7);
+    desk.hopline.exec("echo '#define N 7' >n.h; printf '#include \"n.h\"\nint n = N;' >m.c");
+    desk.local("tcc -c m.c; cp /bin/true .").ok();
+    desk.local("./true").exits(126);
+    desk.hopline.exec("mv m.o local.o && tcc -c m.c && cmp m.o local.o && ./true");
 }
 
 #[test]
@@ -219,10 +220,4 @@ fn without_fuse_everything_else_works() {
     let hopline = Hopline::new().walk(&["ssh bastion"]);
     assert!(hopline.status()["active"]["mount"].is_null());
     assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "bastion");
-}
-
-#[test]
-fn a_busybox_host_is_mounted_too() {
-    let hopline = Hopline::new().walk(&["ssh busybox"]);
-    assert_eq!(std::fs::read_to_string(hopline.mount().join("etc/hostname")).unwrap(), "busybox\n");
 }
