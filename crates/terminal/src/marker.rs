@@ -62,11 +62,12 @@ pub enum Marker {
     Hello {
         shell: Vec<u8>,
     },
-    /// Whom the bootstrap runs as, and what the sidecar's script printed.
+    /// Whom the bootstrap runs as, what the sidecar's script printed, and the shell's process.
     Account {
         uid: u32,
         user: String,
         sidecar: Vec<u8>,
+        pid: u32,
     },
     /// The shell's own token, which replaces the nonce.
     Secret(Token),
@@ -140,6 +141,7 @@ impl Marker {
                 uid: text(field()?).parse().ok()?,
                 user: text(field()?),
                 sidecar: field()?,
+                pid: text(field()?).parse().ok()?,
             },
             b"secret" => Self::Secret(Token::parse(&field()?)?),
             b"unfollowed" => Self::Unfollowed { reason: text(field()?) },

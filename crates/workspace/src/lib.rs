@@ -20,7 +20,8 @@ mod workspace;
 pub use error::Error;
 pub use place::{Place, Stop, WorkspaceId};
 pub use session::{
-    ActiveStatus, Availability, INSIDE, Launch, PendingStatus, Status, Terminal, Typist, Viewer,
+    ActiveStatus, Activity, Availability, INSIDE, Launch, PendingStatus, Seat, Signal, Snapshot,
+    Status, Summary, Terminal, Typist, Unread, Until, Viewer, Waited, Wanted,
 };
 pub use terminals::Terminals;
 pub use text::{ByteString, printable};

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use crate::job::Jobs;
 use crate::machine::Active;
 use crate::mounts::Mounts;
-use crate::session::{Launch, Status, Terminal};
+use crate::session::{Launch, Status, Terminal, Wanted};
 use crate::store::Store;
 use crate::{Error, Expect, Workspace, printable};
 
@@ -80,7 +80,8 @@ impl Terminals {
     /// The terminal of this name, started if there is none or if its shell has exited.
     pub async fn ensure(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
         let mut by_name = self.by_name.lock().await;
-        if let Some(terminal) = by_name.get(name).filter(|terminal| !terminal.has_exited()) {
+        let stays = |terminal: &&Terminal| terminal.is_program || !terminal.has_exited();
+        if let Some(terminal) = by_name.get(name).filter(stays) {
             return Ok(terminal.clone());
         }
         admit_name(name, &by_name)?;
@@ -89,6 +90,37 @@ impl Terminals {
         if let Some(exited) = by_name.insert(name.to_owned(), terminal.clone()) {
             exited.stop().await;
         }
+        Ok(terminal)
+    }
+
+    /// A new terminal, where the caller stands or `within` a workspace.
+    pub async fn add(
+        &self,
+        name: &str,
+        launch: Launch,
+        within: Option<Workspace>,
+        wanted: Wanted,
+    ) -> Result<Terminal, Error> {
+        let admit = |by_name: &BTreeMap<String, Terminal>| {
+            admit_name(name, by_name)?;
+            if by_name.contains_key(name) || self.orphan(name).is_some() {
+                let message =
+                    format!("there is a terminal {name} already; pick another name, or stop it");
+                return Err(Error::new("already_exists", message));
+            }
+            Ok(())
+        };
+        admit(&*self.by_name.lock().await)?;
+        // A start can take seconds, for which the other terminals must not wait.
+        let terminal =
+            Terminal::start_wanted(name, launch, within, wanted, self.services.clone()).await?;
+        let mut by_name = self.by_name.lock().await;
+        if let Err(error) = admit(&by_name) {
+            drop(by_name);
+            terminal.stop().await;
+            return Err(error);
+        }
+        by_name.insert(name.to_owned(), terminal.clone());
         Ok(terminal)
     }
 

@@ -4,8 +4,10 @@ mod console;
 mod exec;
 mod files;
 mod job;
+mod history;
 mod server;
 mod status;
+mod term;
 mod terminal;
 
 use std::io::{self, Write};
@@ -38,10 +40,9 @@ struct Arguments {
     #[arg(long, global = true)]
     json: bool,
 
-    /// The terminal to use
+    /// The terminal to use [default: main]
     #[arg(short, long, global = true, value_name = "NAME", env = "HOPLINE_TERMINAL")]
-    #[arg(default_value = DEFAULT_TERMINAL)]
-    terminal: String,
+    terminal: Option<String>,
 
     #[command(subcommand)]
     verb: Option<Verb>,
@@ -66,6 +67,9 @@ enum Verb {
     /// Walk a lost route again, to the same host keys and the same directory
     Reconnect,
     Reset(terminal::Reset),
+    History(history::History),
+    #[command(subcommand)]
+    Term(term::Verb),
     #[command(subcommand)]
     Server(server::Verb),
 }
@@ -80,6 +84,8 @@ impl Verb {
             Self::Job(verb) => verb.run(cli).await,
             Self::Reconnect => terminal::reconnect(cli).await,
             Self::Reset(verb) => verb.run(cli).await,
+            Self::History(verb) => verb.run(cli).await,
+            Self::Term(verb) => verb.run(cli).await,
             Self::Server(verb) => verb.run(cli).await,
         }
     }
@@ -98,6 +104,7 @@ struct Cli {
     home: Home,
     json: bool,
     terminal: String,
+    terminal_was_picked: bool,
 }
 
 impl Cli {
@@ -135,7 +142,7 @@ fn print_json(value: &impl Serialize) -> Result<(), Error> {
 }
 
 pub fn main() -> u8 {
-    let arguments = match Arguments::try_parse() {
+    let arguments = match Arguments::try_parse_from(term::arguments()) {
         Ok(arguments) => arguments,
         Err(error) => return usage(&error),
     };
@@ -147,8 +154,13 @@ fn run(Arguments { json, terminal, verb }: Arguments) -> Result<u8, Error> {
     if let Some(Verb::Server(server::Verb::Serve { run, data })) = verb {
         return crate::daemon::main(Home { run, data }).map(|()| 0);
     }
-    let root = std::env::var_os("HOPLINE_HOME").filter(|root| !root.is_empty());
-    let cli = Cli { home: Home::find(root.map(PathBuf::from))?, json, terminal };
+    let folder = |name| std::env::var_os(name).filter(|root| !root.is_empty());
+    let root =
+        folder("TERM_HOME").filter(|_| term::is_our_name()).or_else(|| folder("HOPLINE_HOME"));
+    let terminal_was_picked = terminal.is_some();
+    let terminal = terminal.unwrap_or_else(|| DEFAULT_TERMINAL.to_owned());
+    let cli =
+        Cli { home: Home::find(root.map(PathBuf::from))?, json, terminal, terminal_was_picked };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         match verb {

@@ -39,7 +39,9 @@ impl Verb {
                 }
                 cli.show(&stopped, |_| String::new())
             }
-            (_, None) => cli.show(&stopped, |_| "not running\n".to_owned()).map(|_| 1),
+            (_, None) => cli
+                .show(&stopped, |_| "stopped\n".to_owned())
+                .map(|_| u8::from(!super::term::is_our_name())),
             (_, Some(client)) => {
                 let daemon = client.call(&Describe {}).await?;
                 let mut answer = wire::to_json(&daemon)?;

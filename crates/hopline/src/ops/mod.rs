@@ -2,7 +2,9 @@
 
 pub mod files;
 pub mod job;
+pub mod history;
 pub mod server;
+pub mod term;
 pub mod terminal;
 
 use hopline_workspace::{Error, Expect, Workspace};
@@ -91,8 +93,22 @@ pub async fn serve(
         job::Start,
         job::Wait,
         job::Watch,
+        history::Forget,
+        history::List,
+        history::Output,
+        history::Show,
         server::Describe,
         server::Stop,
+        term::Exec,
+        term::List,
+        term::Read,
+        term::Resize,
+        term::Screen,
+        term::Signal,
+        term::Start,
+        term::Stop,
+        term::Wait,
+        term::Write,
         terminal::Attach,
         terminal::GetStatus,
         terminal::Reconnect,

@@ -56,7 +56,7 @@ impl Operation for Attach {
         let Call { mut input, output } = call;
         let size = self.launch.size;
         let terminal = daemon.terminals.ensure(&self.terminal, self.launch).await?;
-        terminal.resize(size);
+        let mut seat = terminal.seat(size);
         let mut viewer = terminal.view().await?;
         let showing = async {
             while let Some(bytes) = viewer.next().await {
@@ -69,13 +69,13 @@ impl Operation for Attach {
                 match input.recv().await {
                     Some(Incoming::Data(keys)) => {
                         let scanned = detector.scan(&keys);
-                        terminal.write(&scanned.input, Typist::Person).await;
+                        seat.write(&scanned.input).await;
                         if scanned.detach {
                             return Ok(());
                         }
                     }
                     Some(Incoming::Event(event)) => match wire::from_json(event)? {
-                        Gesture::Resize(size) => terminal.resize(size),
+                        Gesture::Resize(size) => seat.resize(size),
                         Gesture::Interrupt | Gesture::Detach => return Ok(()),
                     },
                     Some(Incoming::End) | None => return Ok::<_, Error>(()),

@@ -71,7 +71,10 @@ mod tests {
     fn only_the_first_answer_passes_and_every_key_does() {
         let [mut quick, mut slow, mut passed] = <[ReplyCounts; 3]>::default();
         let answers = b"\x1b]11;rgb:0/0/0\x1b\\\x1b[3;1R\x1b[?6c";
-        assert_eq!(quick.sift(&mut passed, answers), Sifted { input: answers.into(), typed: false });
+        assert_eq!(
+            quick.sift(&mut passed, answers),
+            Sifted { input: answers.into(), typed: false }
+        );
 
         let sifted = slow.sift(&mut passed, &[b"a\x1b[A", &answers[..], b"\x1b[?1u\x1b"].concat());
         assert_eq!(sifted, Sifted { input: b"a\x1b[A\x1b[?1u\x1b".into(), typed: true });

@@ -96,6 +96,11 @@ impl Screen {
         Cursor { x: point.column.0 as u16, y: point.line.0 as u16 }
     }
 
+    /// Whether a full-screen program has it.
+    pub fn is_alternate(&self) -> bool {
+        self.model.on_alternate_screen()
+    }
+
     /// How the foreground program wants keys and pastes encoded.
     pub fn input_modes(&self) -> InputModes {
         let mode = self.model.term.mode();

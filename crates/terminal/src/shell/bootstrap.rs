@@ -107,6 +107,8 @@ pub struct Boot {
     pub prepare: Vec<u8>,
     /// Shell text whose output is reported with the account.
     pub sidecar: Vec<u8>,
+    /// Shell text to run in place of starting the shell.
+    pub command: Option<Vec<u8>>,
 }
 
 impl Boot {
@@ -133,6 +135,9 @@ impl Boot {
         };
         append(include_str!("scripts/mark.sh"));
         append(include_str!("scripts/boot.sh"));
+        if let Some(command) = &self.command {
+            return [&script[..], command].concat();
+        }
         match Dialect::of(&self.shell).map(Dialect::scripts) {
             Some((launcher, hooks)) => {
                 append("exec 9<<'__hopline_end'");

@@ -76,7 +76,7 @@ impl Arrival {
         Self::of(Boot { login: true, motd: true, ..Boot::default() }, Some(approach))
     }
 
-    fn of(boot: Boot, approach: Option<Approach>) -> Self {
+    pub fn of(boot: Boot, approach: Option<Approach>) -> Self {
         Self { boot: Some(boot), approach, ..Self::default() }
     }
 

@@ -9,6 +9,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::driver::Driver;
 use super::keyboard::Input;
+use super::tap::Tap;
 use super::{Mailbox, Terminal};
 use crate::{Error, printable};
 
@@ -17,6 +18,7 @@ const BACKLOG: usize = 512;
 
 pub(super) struct Display {
     pub screen: Screen,
+    pub tap: Tap,
     /// `None` once the terminal has ended.
     viewers: Option<broadcast::Sender<Bytes>>,
 }
@@ -24,7 +26,7 @@ pub(super) struct Display {
 impl Display {
     pub fn new(size: PtySize) -> Self {
         let viewers = Some(broadcast::Sender::new(BACKLOG));
-        Self { screen: Screen::new(size.rows, size.cols), viewers }
+        Self { screen: Screen::new(size.rows, size.cols), tap: Tap::new(), viewers }
     }
 
     /// What brings a terminal to the present, and the output from then on.
@@ -40,6 +42,7 @@ impl Display {
 impl Driver {
     /// Shows text that is no command's output. With no viewer, queries in it are answered here.
     pub fn show(&mut self, text: Vec<u8>) {
+        self.display.tap.push(&text);
         let answers = self.display.screen.feed(&text);
         let seen = self.display.viewers.as_ref().is_some_and(|all| all.send(text.into()).is_ok());
         if !seen && !answers.is_empty() {

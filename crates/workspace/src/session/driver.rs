@@ -20,6 +20,7 @@ use super::boot::Arrival;
 use super::display::Display;
 use super::keyboard::{Input, Keyboard};
 use super::level::{Channel, Level, LinkState};
+use super::program::Program;
 use super::run::Run;
 use super::{INPUT_CREDIT, Launch, Mailbox, Task, Terminal};
 use crate::machine::{Effect, Event, LevelId, Machine};
@@ -31,6 +32,14 @@ use crate::{Error, Expect, Workspace, printable};
 /// the place of the one that says so.
 const READY_ANYWAY: Duration = Duration::from_secs(1);
 
+pub(super) enum Occupant {
+    /// With a `lost` trail, the terminal starts with that workspace Active and unavailable.
+    Shell {
+        lost: Option<Trail>,
+    },
+    Program(Program),
+}
+
 pub(super) struct Driver {
     pub name: String,
     pub services: Arc<Services>,
@@ -41,6 +50,8 @@ pub(super) struct Driver {
     pub display: Display,
     pub keyboard: Keyboard,
     pub run: Option<Run>,
+    /// What runs in place of the local shell, if anything.
+    pub program: Option<Program>,
     /// The local terminal as it was asked for, with its present size. Hops take after it.
     pub pty: PtyRequest,
     pub prefix: bool,
@@ -62,7 +73,7 @@ impl Driver {
         request: PtyRequest,
         shell: Shell,
         pty: (PtyInput, PtyOutput),
-        lost: Option<Trail>,
+        occupant: Occupant,
         services: Arc<Services>,
     ) -> Terminal {
         let (mailbox, tasks) = mpsc::unbounded_channel();
@@ -71,14 +82,21 @@ impl Driver {
         let chores = TaskTracker::new();
         // Closed, `wait` returns whenever it is empty.
         chores.close();
+        let (link, arrival, lost, program) = match occupant {
+            Occupant::Shell { lost } => (Link::local(), Arrival::local(launch), lost, None),
+            Occupant::Program(program) => {
+                let arrival = Arrival::of(program.boot(), None);
+                (program.context.link.clone(), arrival, None, Some(program))
+            }
+        };
         let local = Level {
             channel: Some(Channel::new(LevelId::LOCAL, pty, events.clone())),
             entered: true,
-            link: LinkState::Made(Link::local()),
+            link: LinkState::Made(link),
             env: Arc::new(launch.env.clone()),
             umask: launch.umask,
             on_trail: true,
-            ..Level::new(LevelId::LOCAL, shell, Arrival::local(launch), None)
+            ..Level::new(LevelId::LOCAL, shell, arrival, None)
         };
         let machine = match lost {
             Some(trail) => Machine::stranded(trail.orphan(), launch.cwd.to_vec()),
@@ -94,6 +112,7 @@ impl Driver {
             display: Display::new(launch.size),
             keyboard: Keyboard::default(),
             run: None,
+            program,
             pty: request,
             prefix: launch.env.get("HOPLINE_PROMPT_PREFIX") != Some(b"0"),
             kept: BTreeMap::new(),
@@ -107,8 +126,14 @@ impl Driver {
         // Typed now, input would be echoed once by the terminal and again by the shell.
         driver.keyboard.hold();
         driver.explain_stranding();
-        let credit = Arc::new(Semaphore::new(INPUT_CREDIT));
-        let terminal = Terminal { mailbox: driver.mailbox.clone(), credit, exit: exited, chores };
+        let terminal = Terminal {
+            mailbox: driver.mailbox.clone(),
+            credit: Arc::new(Semaphore::new(INPUT_CREDIT)),
+            seats: Arc::default(),
+            is_program: driver.program.is_some(),
+            exit: exited,
+            chores,
+        };
         tokio::spawn(driver.drive(tasks, output));
         terminal
     }
@@ -178,6 +203,9 @@ impl Driver {
 
     /// Refuses once the local shell has ended, unless there is a lost workspace to tell of.
     pub fn check_alive(&self) -> Result<(), Error> {
+        if let Some(program) = &self.program {
+            return Err(program.refusal(&self.name));
+        }
         if self.exit.borrow().is_none() || self.machine.is_stranded() {
             return Ok(());
         }
@@ -213,6 +241,9 @@ impl Driver {
     }
 
     pub fn resize(&mut self, size: PtySize) {
+        if size == self.pty.size {
+            return;
+        }
         self.display.screen.resize(size.rows, size.cols);
         (self.pty.size.rows, self.pty.size.cols) = self.display.screen.size();
         for channel in self.levels.iter().filter_map(|level| level.channel.as_ref()) {
@@ -246,6 +277,7 @@ impl Driver {
 
     fn receive(&mut self, level: LevelId, event: PtyEvent) {
         let Some(base) = self.depth(level) else { return };
+        self.display.tap.changed.send_replace(());
         let data = match event {
             PtyEvent::Data(data) => data,
             PtyEvent::Ended(ending) => return self.channel_ended(base, ending),
@@ -280,6 +312,9 @@ impl Driver {
     }
 
     fn deliver(&mut self, base: usize, token: Token, marker: Marker) {
+        if self.program.is_some() && !Program::heeds(&marker) {
+            return;
+        }
         let is_speaker = |shell: &Shell| shell.token() == token;
         let speaker = self.carried(base).find(|(_, level)| level.shells().any(is_speaker));
         let Some((depth, _)) = speaker else { return };
@@ -343,7 +378,11 @@ impl Driver {
         match marker {
             Marker::Origin { environ } => level.arrival.set_origin(&environ),
             Marker::Hello { shell } if foreground => self.hello(depth, shell),
-            Marker::Account { uid, user, sidecar } => self.account(depth, uid, user, sidecar),
+            Marker::Account { uid, user, sidecar, pid } => {
+                level.pid = Some(pid);
+                self.account(depth, uid, user, sidecar);
+                self.program_starts();
+            }
             Marker::Unfollowed { reason } => self.unfollowed(depth, &reason),
             Marker::Ready if foreground => {
                 level.ready = level.shell.is_at_prompt();
@@ -370,7 +409,9 @@ impl Driver {
 
     fn began(&mut self, depth: usize, command: Command) {
         self.levels[depth].ready = false;
-        if !self.run_began(depth) && self.keyboard.person_entered() {
+        if self.run_began(depth) {
+            self.display.tap.line_began();
+        } else if self.keyboard.person_entered() {
             self.tell(Event::Resumed);
         }
         let level = &mut self.levels[depth];
@@ -389,6 +430,7 @@ impl Driver {
     }
 
     pub fn end_command(&mut self, depth: usize, status: u8) {
+        self.display.tap.last_status = Some(status);
         if let Some(recording) = self.levels[depth].recording.take() {
             recording.finish(Some(status.into()));
         }
@@ -404,6 +446,8 @@ impl Driver {
             && self.levels[depth].shell.print(&text)
         {
             self.record(depth, &text);
+        } else if self.program.is_some() {
+            self.record(0, &text);
         }
         self.show(text);
     }

@@ -23,6 +23,7 @@ impl Driver {
     /// The terminal of the level at this depth has ended.
     pub fn channel_ended(&mut self, depth: usize, ending: Ending) {
         if depth == 0 {
+            self.program_ended(&ending);
             return self.exit(ending.status());
         }
         if self.retry_plainly(depth) {
@@ -178,6 +179,7 @@ impl Driver {
     }
 
     pub fn stop(&mut self) {
+        self.end_session();
         self.exit(HUNG_UP);
         self.stopped = true;
     }

@@ -30,6 +30,8 @@ pub(super) struct Level {
     pub link: LinkState,
     pub env: Arc<Environment>,
     pub umask: u32,
+    /// The shell's process, on its own host.
+    pub pid: Option<u32>,
     pub mount: Option<Arc<Mount>>,
     /// How it was reached. The local shell has none.
     pub step: Option<Step>,
@@ -67,6 +69,7 @@ impl Level {
             link: LinkState::Awaited(None),
             env: Arc::default(),
             umask: 0o022,
+            pid: None,
             mount: None,
             step,
             on_trail: false,

@@ -6,20 +6,25 @@
 
 mod boot;
 mod display;
+mod drive;
 mod driver;
 mod enter;
 mod keyboard;
 mod leave;
 mod level;
 mod lines;
+mod processes;
+mod program;
 mod proof;
 mod question;
 mod reconnect;
 mod run;
+mod seat;
 mod status;
+mod tap;
 mod typed;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hopline_route::{Environment, Link, PtyRequest, PtySize, TerminalModes};
@@ -29,10 +34,15 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio_util::task::TaskTracker;
 
 pub use self::display::Viewer;
-use self::driver::Driver;
+pub use self::drive::{Activity, Snapshot, Summary};
+use self::driver::{Driver, Occupant};
 use self::keyboard::Input;
 pub use self::keyboard::Typist;
+pub use self::processes::Signal;
+pub use self::program::Wanted;
+pub use self::seat::Seat;
 pub use self::status::{ActiveStatus, Availability, PendingStatus, Status};
+pub use self::tap::{Unread, Until, Waited};
 use crate::machine::LevelId;
 use crate::store::Trail;
 use crate::terminals::Services;
@@ -97,6 +107,9 @@ fn stopped() -> Error {
 pub struct Terminal {
     mailbox: Mailbox,
     credit: Arc<Semaphore>,
+    seats: Arc<Mutex<seat::Seats>>,
+    /// It was started on a command, and has no workspace.
+    pub(crate) is_program: bool,
     /// The local shell's status, once it has ended.
     exit: watch::Receiver<Option<u8>>,
     /// Work that must be over before a caller hears of what caused it: closing, unmounting, and
@@ -129,7 +142,7 @@ impl Terminal {
             let cwd = printable(&launch.cwd);
             Error::new(Error::IO, format!("cannot start a shell in {cwd}: {error}"))
         })?;
-        Ok(Driver::start(name, &launch, request, shell, pty, lost, services))
+        Ok(Driver::start(name, &launch, request, shell, pty, Occupant::Shell { lost }, services))
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -177,7 +190,12 @@ impl Terminal {
         let started = self.mailbox.call(|driver| driver.started.clone()).await?;
         _ = tokio::time::timeout(PATIENCE, started.cancelled()).await;
         let Some(status) = self.exit_status() else { return Ok(()) };
-        let screen = self.mailbox.call(|driver| driver.display.screen.text()).await?;
+        let state = |driver: &mut Driver| (driver.display.screen.text(), driver.levels[0].pid);
+        let (screen, pid) = self.mailbox.call(state).await?;
+        // A command may well have finished already.
+        if self.is_program && pid.is_some() {
+            return Ok(());
+        }
         let said = screen.lines().last().unwrap_or("it printed nothing");
         Err(Error::new(Error::IO, format!("the new shell exited with status {status}: {said}")))
     }

@@ -203,6 +203,7 @@ impl Driver {
     }
 
     fn admit_run(&self) -> Result<(), Error> {
+        self.check_alive()?;
         let expect = match self.run.as_ref().map(|run| &run.purpose) {
             Some(Purpose::Caller(expect)) => expect,
             Some(Purpose::Retrace { depth }) => return self.admit_retrace(*depth),

@@ -13,7 +13,7 @@ command -p stty "$_modes"
 __hopline_mark ahead "$_ahead"
 __hopline_mark resumed
 __hopline_prepare
-__hopline_mark account "$(command -p id -u)" "$(command -p id -un 2>/dev/null)" "$(__hopline_sidecar)"
+__hopline_mark account "$(command -p id -u)" "$(command -p id -un 2>/dev/null)" "$(__hopline_sidecar)" "$$"
 
 # A server prints the message of the day only when it is asked for no command.
 if [ -n "$__hopline_motd" ] && [ ! -e "$HOME/.hushlogin" ]; then
