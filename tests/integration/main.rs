@@ -1,10 +1,13 @@
 //! The real binary against the test fleet, one file a behaviour. Run these with `scripts/test`.
 
+mod attach;
 mod background_jobs;
 mod daemon;
 mod exec;
 mod fleet;
+mod history;
 mod jobs;
+mod mount;
 mod story;
 mod switch;
-mod mount;
+mod term;

@@ -3,8 +3,8 @@
 mod console;
 mod exec;
 mod files;
-mod job;
 mod history;
+mod job;
 mod server;
 mod status;
 mod term;

@@ -1,8 +1,8 @@
 //! The daemon's operations. Each is a type that holds its parameters; every interface calls these.
 
 pub mod files;
-pub mod job;
 pub mod history;
+pub mod job;
 pub mod server;
 pub mod term;
 pub mod terminal;
