@@ -135,7 +135,7 @@ fn input_can_be_escapes_keys_hex_or_a_paste() {
     term.ok("write", &["--raw", r"\n"]);
     term.ok("write", &["--keys", "ctrl+a", "Up", "Enter"]);
     term.ok("write", &["--hex", "e9", "00"]);
-    term.ok("write", &["-x"]);
+    term.ok("write", &["--", "-x"]);
     term.call("write", &["--keys", "x", "Hyper"]).refused("there is no key \"Hyper\"");
     term.ok("write", &["--paste", "a\nb"]);
     term.expect("201~");

@@ -147,19 +147,14 @@ impl Program {
     }
 
     pub fn boot(&self) -> Boot {
-        let name = quote(self.name());
-        let missing = b" >/dev/null || { printf '%s: not found\\n' ";
-        let prepare = [
-            &self.context.preamble(),
-            &b"command -v "[..],
-            &name,
-            missing,
-            &name,
-            b"; exit 127; }",
-        ];
         let words: Vec<_> = self.words.iter().map(|word| quote(word)).collect();
         let command = Some([&b"exec "[..], &words.join(&b' ')].concat());
-        Boot { prepare: prepare.concat(), command, ..Boot::default() }
+        Boot {
+            shell: self.name().to_vec(),
+            prepare: self.context.preamble(),
+            command,
+            ..Boot::default()
+        }
     }
 
     /// Only the stub has anything to say.

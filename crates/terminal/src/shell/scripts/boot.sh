@@ -13,6 +13,10 @@ command -p stty "$_modes"
 __hopline_mark ahead "$_ahead"
 __hopline_mark resumed
 __hopline_prepare
+if ! command -v "$__hopline_shell" >/dev/null; then
+    printf '%s: not found\n' "$__hopline_shell"
+    exit 127
+fi
 __hopline_mark account "$(command -p id -u)" "$(command -p id -un 2>/dev/null)" "$(__hopline_sidecar)" "$$"
 
 # A server prints the message of the day only when it is asked for no command.
