@@ -58,7 +58,7 @@ async fn walk(lines: &[&str]) -> Walked {
 }
 
 async fn delegate(origin: &Context, delegation: &Delegation) -> (PtyInput, PtyOutput) {
-    let command = delegation.command_line(b"echo master is up; exec cat");
+    let command = delegation.command_line(b"echo master is up; exec cat", None);
     let (input, mut output) = origin.link.pty(terminal(&command)).await.expect("a terminal");
     expect(&mut output, "master is up").await;
     (input, output)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use russh::keys::HashAlg;
 
 use super::command_line::CommandLine;
 use super::config::Config;
@@ -67,7 +68,9 @@ impl Delegation {
 
     /// One simple command for the origin's terminal: `ssh` as typed, running `remote_command` on a
     /// remote terminal. It exits as `ssh` does, and leaves no master or socket of ours behind.
-    pub fn command_line(&self, remote_command: &[u8]) -> Vec<u8> {
+    ///
+    /// With a `pin`, another host key is refused before any login, where `ssh` allows for that.
+    pub fn command_line(&self, remote_command: &[u8], pin: Option<&HostPin>) -> Vec<u8> {
         let mut ours = vec!["-t".to_owned()];
         if destination::keepalive(&self.config).is_none() {
             let Keepalive { interval, count } = Keepalive::default();
@@ -76,6 +79,7 @@ impl Delegation {
         }
         let source = concat!(include_str!("../sh/folder.sh"), include_str!("../sh/delegate.sh"));
         let source = script::stripped(source);
+        let pinned = self.key_pattern(pin);
         let program: Vec<&[u8]> = if self.shared.is_some() {
             // A master in the foreground would hold the terminal until our sessions end.
             ours.extend(
@@ -83,14 +87,20 @@ impl Delegation {
             );
             vec![b"env", b"ssh"]
         } else {
-            // KnownHostsCommand came in 8.5, but `ssh -G` shows it only if set; this came in 8.7.
-            let can_record =
-                self.config.knows("sessiontype") && !self.config.is_on("knownhostscommand");
-            let record: &[u8] = if can_record { b"record" } else { b"no" };
-            vec![b"/bin/sh", b"-c", &source, b"ssh", self.folder.as_bytes(), record]
+            vec![b"/bin/sh", b"-c", &source, b"ssh", self.folder.as_bytes(), pinned.as_bytes()]
         };
         let args = ours.iter().map(String::as_bytes).chain(self.args.iter().map(Vec::as_slice));
         script::words(program.into_iter().chain(args).chain([remote_command]))
+    }
+
+    /// What `delegate.sh` is to hold the host key's fingerprint to.
+    fn key_pattern(&self, pin: Option<&HostPin>) -> String {
+        // KnownHostsCommand came in 8.5, but `ssh -G` shows it only if set; SessionType came in 8.7.
+        if !self.config.knows("sessiontype") || self.config.is_on("knownhostscommand") {
+            return String::new();
+        }
+        let key = pin.and_then(HostPin::key).filter(|_| self.config.is_default("fingerprinthash"));
+        key.map_or("*".into(), |key| key.fingerprint(HashAlg::Sha256).to_string())
     }
 
     /// Builds the link, once the remote command has shown that the master is up. With a `pin`, any

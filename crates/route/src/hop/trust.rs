@@ -40,8 +40,8 @@ impl HostPin {
         }
     }
 
-    fn algorithm(&self) -> Option<Algorithm> {
-        Some(PublicKey::from_openssh(self.key.as_ref()?).ok()?.algorithm())
+    pub(super) fn key(&self) -> Option<PublicKey> {
+        PublicKey::from_openssh(self.key.as_ref()?).ok()
     }
 }
 
@@ -79,7 +79,7 @@ impl<'a> Judge<'a> {
     pub fn algorithms(&self, pin: Option<&HostPin>) -> Preferred {
         let entries = || self.entries.iter().chain(&self.without_port);
         let keys = entries().filter(|entry| entry.marker == Marker::None);
-        let pinned = pin.and_then(HostPin::algorithm);
+        let pinned = pin.and_then(HostPin::key).map(|key| key.algorithm());
         let mut known: Vec<_> = keys.map(|entry| entry.key.algorithm()).collect();
         known.sort_by_key(|algorithm| *algorithm != Algorithm::Ed25519);
         known.splice(..0, pinned);

@@ -140,7 +140,7 @@ impl Driver {
             }
             Outcome::Delegated(delegation) => {
                 let stub = bootstrap::stub(shell.nonce());
-                self.answer(depth, &delegation.command_line(stub.as_bytes()));
+                self.answer(depth, &delegation.command_line(stub.as_bytes(), pin.as_ref()));
                 let stop = Stop::new(&delegation.user, &delegation.host, LinkKind::Delegated);
                 let step = step(stop, call, origin, pin.clone());
                 self.push_level(shell, Arrival::delegated(delegation, pin), step);
