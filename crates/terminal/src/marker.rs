@@ -80,6 +80,10 @@ pub enum Marker {
         name: Vec<u8>,
         value: Vec<u8>,
     },
+    /// All of them, as `export -p` lists them.
+    Exports {
+        listing: Vec<u8>,
+    },
     Standing {
         cwd: Vec<u8>,
         umask: u32,
@@ -146,6 +150,7 @@ impl Marker {
             b"secret" => Self::Secret(Token::parse(&field()?)?),
             b"unfollowed" => Self::Unfollowed { reason: text(field()?) },
             b"variable" => Self::Variable { name: field()?, value: field()? },
+            b"exports" => Self::Exports { listing: field()? },
             b"standing" => Self::Standing {
                 cwd: field().filter(|cwd| cwd.starts_with(b"/"))?,
                 umask: u32::from_str_radix(&text(field()?), 8).ok()? & 0o777,

@@ -154,6 +154,13 @@ impl Recording {
     pub fn finish(mut self, exit_code: Option<i32>) {
         self.exit_code = exit_code;
     }
+
+    /// Removes the entry: it was not a command after all.
+    pub fn discard(mut self) {
+        if let Some(key) = self.key.take() {
+            self.history.0.shared.queue.finish(key, Event::Discard);
+        }
+    }
 }
 
 impl Drop for Recording {

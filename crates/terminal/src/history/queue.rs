@@ -22,6 +22,7 @@ pub(super) enum Event {
     Begin(Box<Started>, Timestamp),
     Output { lost: u64, bytes: Vec<u8> },
     Finish { lost: u64, exit_code: Option<i32>, duration: Duration },
+    Discard,
 }
 
 #[derive(Default)]

@@ -61,6 +61,9 @@ impl Store {
             self.live.insert(key, live);
             return Ok(2 * started.command.len() as u64 + ENTRY_OVERHEAD);
         }
+        if let (Event::Discard, Some(live)) = (&event, self.live.get(&key)) {
+            return self.erase(&[live.index]).map(|()| 0);
+        }
         let (Some(db), Some(live)) = (&self.db, self.live.get_mut(&key)) else { return Ok(0) };
         let before = live.disk_usage();
         match &event {

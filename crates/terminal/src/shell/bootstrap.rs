@@ -1,8 +1,8 @@
-//! How a shell comes to have hooks, with no file of ours on its host.
+//! How a shell comes to have hooks, with no file of ours left on its host.
 //!
 //! `ssh`, `sudo` or `su` runs a short [`stub`], which says hello and reads one line from the
 //! terminal: the [`Boot`] script. That reports the account, starts the sidecar if there is one,
-//! and becomes the user's shell, with the hooks on descriptor 9.
+//! and becomes the user's shell, handing it the hooks in the way that its launcher describes.
 
 use bstr::ByteSlice;
 
@@ -11,29 +11,46 @@ use crate::marker::Token;
 /// The key (Ctrl+Alt+Shift+F12) that asks a shell's line editor to fetch a line from the daemon.
 pub const SUMMON: &[u8] = b"\x1b[24;8~";
 
+/// The word that does the work of [`SUMMON`] in ash, and names nothing in any other shell.
+pub fn summons(nonce: Token) -> String {
+    format!("__run_{}", nonce.as_bytes()[..8].as_bstr())
+}
+
+/// The launcher of a shell that has no hooks.
+const PLAIN: &str = r#"__hopline_plain "${__hopline_shell##*/} is not a shell that is followed""#;
+
 /// A shell that has hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Bash,
+    Zsh,
+    Fish,
+    /// BusyBox's. The launcher tells it from any other `sh`.
+    Ash,
 }
 
 impl Dialect {
     pub fn of(shell: &[u8]) -> Option<Self> {
         match shell.rsplit_str("/").next()? {
             b"bash" => Some(Self::Bash),
+            b"zsh" => Some(Self::Zsh),
+            b"fish" => Some(Self::Fish),
+            b"ash" | b"sh" => Some(Self::Ash),
             _ => None,
         }
     }
 
-    /// The script that starts this shell, and the files that make up its hooks.
-    fn scripts(self) -> (&'static str, &'static [&'static str]) {
-        const MARK: &str = include_str!("scripts/mark.sh");
-        const FOLLOW: &str = include_str!("scripts/follow.sh");
+    /// The script that starts this shell, and its hooks.
+    fn scripts(self) -> (&'static str, &'static str) {
         match self {
-            Self::Bash => (
-                include_str!("scripts/launch-bash.sh"),
-                &[MARK, FOLLOW, include_str!("scripts/hooks.bash")],
-            ),
+            Self::Bash => {
+                (include_str!("scripts/launch-bash.sh"), include_str!("scripts/hooks.bash"))
+            }
+            Self::Zsh => (include_str!("scripts/launch-zsh.sh"), include_str!("scripts/hooks.zsh")),
+            Self::Fish => {
+                (include_str!("scripts/launch-fish.sh"), include_str!("scripts/hooks.fish"))
+            }
+            Self::Ash => (include_str!("scripts/launch-ash.sh"), include_str!("scripts/hooks.ash")),
         }
     }
 }
@@ -126,30 +143,30 @@ impl Boot {
         let settings =
             settings.map(|(name, value)| format!("__hopline_{name}='{value}'\n")).concat();
 
-        let mut script = settings.clone().into_bytes();
-        script.extend([b"__hopline_shell=$(printf %b ", &*escaped(&self.shell), b")\n"].concat());
-        script.extend([b"__hopline_prepare() { :\n", &*self.prepare, b"\n}\n"].concat());
-        script.extend([b"__hopline_sidecar() { :\n", &*self.sidecar, b"\n}\n"].concat());
-        let mut append = |source: &str| {
-            script.extend(code(source).flat_map(|line| line.bytes().chain(*b"\n")));
+        let (launcher, hooks) = Dialect::of(&self.shell).map_or((PLAIN, ""), Dialect::scripts);
+        let common =
+            [&settings, include_str!("scripts/mark.sh"), include_str!("scripts/follow.sh")];
+
+        let lines = |source: &str| code(source).collect::<Vec<_>>().join("\n").into_bytes();
+        let assign = |name: &str, value: &[u8]| {
+            let value = value.replace("'", r"'\''");
+            [b"__hopline_", name.as_bytes(), b"='", &value, b"'"].concat()
         };
-        append(include_str!("scripts/mark.sh"));
-        append(include_str!("scripts/boot.sh"));
-        if let Some(command) = &self.command {
-            return [&script[..], command].concat();
-        }
-        match Dialect::of(&self.shell).map(Dialect::scripts) {
-            Some((launcher, hooks)) => {
-                append("exec 9<<'__hopline_end'");
-                append(&settings);
-                hooks.iter().for_each(|source| append(source));
-                append("__hopline_end");
-                append(launcher);
-            }
-            None => append(
-                r#"__hopline_plain "${__hopline_shell##*/} is not a shell that is followed""#,
-            ),
-        }
-        script
+        let define = |name: &str, body: &[u8]| {
+            [b"__hopline_", name.as_bytes(), b"() { :\n", body, b"\n}"].concat()
+        };
+        let parts = [
+            assign("shell", &self.shell),
+            assign("common", &lines(&common.concat())),
+            assign("hooks", &lines(hooks)),
+            define("prepare", &self.prepare),
+            define("sidecar", &self.sidecar),
+            lines(include_str!("scripts/boot.sh")),
+            match &self.command {
+                Some(command) => [b"__hopline_arrive\n", &command[..]].concat(),
+                None => lines(launcher),
+            },
+        ];
+        bstr::join("\n", parts)
     }
 }

@@ -4,11 +4,13 @@
 //! many commands those lines held.
 
 pub mod bootstrap;
+mod exports;
 
 use std::mem;
 
 use bstr::ByteSlice;
 
+use self::bootstrap::Dialect;
 use crate::marker::{Marker, Token};
 
 /// A shell is not trusted to keep its reports small.
@@ -35,6 +37,8 @@ pub enum Event {
     Ended {
         status: u8,
     },
+    /// What was read off the screen as a command was not one, or not yet the whole of one.
+    Withdrawn,
     /// The shell wants another line.
     Incomplete,
     /// `variables` is there only after a change.
@@ -60,15 +64,33 @@ enum Phase {
         continued: bool,
         last_line_rows: usize,
         echo: Vec<u8>,
+        printing: bool,
     },
     Running {
         command: Command,
         printing: bool,
+        guess: Option<Guess>,
     },
+}
+
+/// A command that was read off the screen. What the shell does next may show that it was not run.
+#[derive(Debug)]
+struct Guess {
+    /// The lines before its last.
+    earlier: Option<Command>,
+    /// Its last line may have been cancelled: it shows `^C`, and nothing has been printed since.
+    cancelled: bool,
+}
+
+impl Phase {
+    fn reading(command: Command, continued: bool, last_line_rows: usize) -> Self {
+        Self::Reading { command, continued, last_line_rows, echo: Vec::new(), printing: true }
+    }
 }
 
 #[derive(Debug)]
 pub struct Shell {
+    pub dialect: Option<Dialect>,
     nonce: Token,
     secret: Option<Token>,
     phase: Phase,
@@ -79,6 +101,7 @@ pub struct Shell {
 impl Default for Shell {
     fn default() -> Self {
         Self {
+            dialect: None,
             nonce: Token::random(),
             secret: None,
             phase: Phase::Starting,
@@ -122,10 +145,31 @@ impl Shell {
         }
     }
 
+    /// Whether a line is being typed that no hook will report.
+    pub fn is_echoing(&self) -> bool {
+        self.dialect == Some(Dialect::Ash)
+            && matches!(self.phase, Phase::Prompt | Phase::Reading { continued: true, .. })
+    }
+
+    /// The screen shows that this line has been entered.
+    pub fn echoed(&mut self, line: &[u8]) -> Option<Event> {
+        let earlier = match &self.phase {
+            Phase::Prompt if !is_empty(line) => None,
+            Phase::Reading { command, .. } => Some(command.clone()),
+            _ => return None,
+        };
+        self.accept(line.to_vec(), false);
+        self.start(Some(Guess { earlier, cancelled: line.contains_str("^C") }))
+    }
+
     /// Takes note of what the terminal shows, and tells whether that is the command's output.
     pub fn print(&mut self, text: &[u8]) -> bool {
-        if let Phase::Reading { echo, .. } = &mut self.phase {
-            echo.extend(text.iter().take(MAX_COMPLAINT - echo.len()));
+        match &mut self.phase {
+            Phase::Reading { echo, printing: true, .. } => {
+                echo.extend(text.iter().take(MAX_COMPLAINT - echo.len()));
+            }
+            Phase::Running { guess: Some(guess), .. } => guess.cancelled = false,
+            _ => {}
         }
         matches!(self.phase, Phase::Running { printing: true, .. })
     }
@@ -139,21 +183,20 @@ impl Shell {
                     self.variables.push((name, value));
                 }
             }
+            Marker::Exports { listing } => self.variables = exports::parse(&listing),
             Marker::Standing { cwd, umask } => {
                 self.variables_size = 0;
                 let variables = Some(mem::take(&mut self.variables)).filter(|all| !all.is_empty());
                 return vec![Event::Stands { cwd, umask, variables }];
             }
             Marker::Line { text, hidden } => self.accept(text, hidden),
-            Marker::More => {
-                if let Phase::Reading { continued, .. } = &mut self.phase {
-                    *continued = true;
-                }
-                return vec![Event::Incomplete];
-            }
-            Marker::Started => return self.start().map(Event::Began).into_iter().collect(),
+            Marker::More => return self.more(),
+            Marker::Ready => return self.ready(),
+            Marker::Started => return self.start(None).into_iter().collect(),
             Marker::Done => {
-                if let Phase::Running { printing, .. } = &mut self.phase {
+                if let Phase::Reading { printing, .. } | Phase::Running { printing, .. } =
+                    &mut self.phase
+                {
                     *printing = false;
                 }
             }
@@ -175,30 +218,59 @@ impl Shell {
             // The line editor also serves `read -e`, whose input is none of our business.
             _ => return,
         };
-        self.phase = Phase::Reading { command, continued: false, last_line_rows, echo: Vec::new() };
+        self.phase = Phase::reading(command, false, last_line_rows);
     }
 
-    fn start(&mut self) -> Option<Command> {
+    fn start(&mut self, guess: Option<Guess>) -> Option<Event> {
         let command = match &mut self.phase {
             Phase::Prompt => Command { text: Vec::new(), hidden: true },
             Phase::Reading { command, .. } => mem::take(command),
             _ => return None,
         };
-        self.phase = Phase::Running { command: command.clone(), printing: true };
-        Some(command)
+        self.phase = Phase::Running { command: command.clone(), printing: true, guess };
+        Some(Event::Began(command))
+    }
+
+    fn more(&mut self) -> Vec<Event> {
+        match &mut self.phase {
+            Phase::Reading { continued, .. } => *continued = true,
+            Phase::Running { command, guess: Some(_), .. } => {
+                self.phase = Phase::reading(mem::take(command), true, 1);
+                return vec![Event::Withdrawn, Event::Incomplete];
+            }
+            _ => {}
+        }
+        vec![Event::Incomplete]
+    }
+
+    /// A prompt that is drawn again, and is not a new one, means that its line was not entered.
+    fn ready(&mut self) -> Vec<Event> {
+        let ready = Event::Other(Marker::Ready);
+        let Phase::Running { guess: Some(guess), .. } = &mut self.phase else { return vec![ready] };
+        self.phase =
+            guess.earlier.take().map_or(Phase::Prompt, |so_far| Phase::reading(so_far, true, 1));
+        vec![Event::Withdrawn, ready]
     }
 
     fn prompt(&mut self, status: u8) -> Vec<Event> {
         let mut events = Vec::new();
         match mem::replace(&mut self.phase, Phase::Prompt) {
+            Phase::Running { guess: Some(Guess { cancelled: true, .. }), .. }
+                if status == INTERRUPTED =>
+            {
+                events.push(Event::Withdrawn);
+            }
             Phase::Running { .. } => events.push(Event::Ended { status }),
-            Phase::Reading { command, continued, last_line_rows, echo } => {
+            Phase::Reading { command, continued, last_line_rows, echo, .. } => {
                 let cancelled = status == INTERRUPTED || (continued && status != SYNTAX_ERROR);
-                // Such a line leaves the status of the command before it.
-                let empty = command.text.lines().all(|line| matches!(line.trim(), [] | [b'#', ..]));
-                if status != 0 && !cancelled && !empty {
-                    let complaint = after_echo(&echo, last_line_rows).to_vec();
-                    events.extend([Event::Began(command), Event::Complained(complaint)]);
+                // A line that is only put back for editing, as by `histverify`, draws no complaint.
+                let complaint = after_echo(&echo, last_line_rows);
+                if status != 0
+                    && !cancelled
+                    && !is_empty(&command.text)
+                    && complaint.contains(&b':')
+                {
+                    events.extend([Event::Began(command), Event::Complained(complaint.to_vec())]);
                     events.push(Event::Ended { status });
                 }
             }
@@ -209,8 +281,15 @@ impl Shell {
     }
 }
 
+/// Such lines leave the status of the command before them.
+fn is_empty(text: &[u8]) -> bool {
+    text.lines().all(|line| matches!(line.trim(), [] | [b'#', ..]))
+}
+
 /// What follows the line editor's last redrawing of a line, and its leaving of paste mode.
 fn after_echo(printed: &[u8], rows: usize) -> &[u8] {
-    let rest = printed.splitn_str(rows + 1, "\n").nth(rows).unwrap_or_default();
-    rest.strip_prefix(b"\x1b[?2004l\r").unwrap_or(rest)
+    match printed.rsplit_once_str("\x1b[?2004l") {
+        Some((_, rest)) => rest.trim_start_with(|c| matches!(c, '\r' | '\n')),
+        None => printed.splitn_str(rows + 1, "\n").nth(rows).unwrap_or_default(),
+    }
 }

@@ -187,6 +187,7 @@ impl Driver {
             }
             None => boot.sidecar.clear(),
         }
+        self.levels[depth].shell.dialect = Dialect::of(&boot.shell);
         self.keyboard.hold();
         self.answer(depth, &boot.script(self.levels[depth].shell.nonce()));
         self.enter(depth);

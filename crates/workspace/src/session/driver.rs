@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hopline_route::{Context, Link, PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize};
-use hopline_terminal::history::Started;
+use hopline_terminal::history::{Recording, Started};
 use hopline_terminal::marker::{Marker, Piece, Token};
 use hopline_terminal::shell::{self, Command, Shell, bootstrap};
 use hopline_vfs::Mount;
@@ -339,12 +339,15 @@ impl Driver {
         }
     }
 
-    fn handle(&mut self, depth: usize, event: shell::Event) {
+    pub fn handle(&mut self, depth: usize, event: shell::Event) {
         let level = &mut self.levels[depth];
         let id = level.id;
         match event {
             shell::Event::Began(command) => self.began(depth, command),
             shell::Event::Complained(text) => self.record(depth, &text),
+            shell::Event::Withdrawn => {
+                level.recording.take().into_iter().for_each(Recording::discard)
+            }
             shell::Event::Incomplete => self.run_incomplete(depth),
             shell::Event::Ended { status } => {
                 self.end_command(depth, status);
@@ -387,6 +390,9 @@ impl Driver {
             Marker::Ready if foreground => {
                 level.ready = level.shell.is_at_prompt();
                 self.unready = None;
+                if level.shell.is_echoing() {
+                    self.display.screen.mark();
+                }
             }
             Marker::Follow { program, args } if foreground && level.transition.is_none() => {
                 level.returning = false;
@@ -442,6 +448,10 @@ impl Driver {
 
     /// Shows text, and gives it to the running command as its output.
     pub fn print(&mut self, text: Vec<u8>) {
+        let text = self.read_echo(text);
+        if text.is_empty() {
+            return;
+        }
         if let Some(depth) = self.levels.iter().rposition(Level::is_hooked)
             && self.levels[depth].shell.print(&text)
         {

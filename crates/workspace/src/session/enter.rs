@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::boot::Arrival;
 use super::driver::Driver;
 use super::level::{Level, LinkState};
+use super::lines;
 use super::question::{AtTerminal, displayable};
 use crate::Stop;
 use crate::machine::LevelId;
@@ -82,6 +83,12 @@ impl Driver {
     /// `exec bash` and the like: a new shell on the same link.
     fn restart(&mut self, depth: usize, args: &[Vec<u8>]) {
         let (path, login) = match args {
+            // ash cannot see its own line, and asks whether that names a program to become.
+            [] => {
+                let line = self.levels[depth].shell.running().map(|command| &command.text);
+                let replaces = line.is_some_and(|line| lines::replaces_shell(line));
+                return self.answer(depth, &returning((!replaces).into()));
+            }
             [path] => (path, false),
             [path, flag] if flag == b"-l" || flag == b"--login" => (path, true),
             _ => return self.native(depth, None),
@@ -90,7 +97,8 @@ impl Driver {
             return self.native(depth, None);
         }
         let successor = Shell::default();
-        self.answer(depth, bootstrap::restart(successor.nonce()).as_bytes());
+        // The backslash passes by the alias that made this call.
+        self.answer(depth, format!("\\{}", bootstrap::restart(successor.nonce())).as_bytes());
         self.levels[depth].arrival = Arrival::restart(successor, path, login);
     }
 

@@ -116,8 +116,10 @@ impl Driver {
             return held.push_back(input);
         }
         self.keyboard.sent.push(&input.bytes);
+        let top = self.top();
+        self.levels[top].keys.push(&input.bytes);
         self.keyboard.eof = (last == CTRL_D).then(Instant::now);
-        if let Some(channel) = self.channel(self.top()) {
+        if let Some(channel) = self.channel(top) {
             channel.send(input);
         }
     }

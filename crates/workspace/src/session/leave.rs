@@ -65,6 +65,8 @@ impl Driver {
         let unasked = self.unasked(depth + 1, status < 128 && !in_process);
         let mut gone = self.leave(depth + 1, status, unasked);
         let level = &mut self.levels[depth];
+        // What was typed ahead there is read here.
+        level.keys.enters += gone[0].keys.enters;
         if SUSPENDED.contains(&status) && level.suspended.len() < MAX_SUSPENDED {
             level.suspended.push(gone.swap_remove(0).shell);
         }

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::boot::Arrival;
+use super::echo::Keys;
 use super::keyboard::Input;
 use crate::machine::LevelId;
 use crate::store::Step;
@@ -40,6 +41,7 @@ pub(super) struct Level {
     pub recording: Option<Recording>,
     /// The line editor has the terminal, so a key is neither echoed nor lost.
     pub ready: bool,
+    pub keys: Keys,
     /// The level above has just left, and this one's prompt is expected.
     pub returning: bool,
     /// The work on this shell's `ssh` call, until that is answered or has a level.
@@ -75,6 +77,7 @@ impl Level {
             on_trail: false,
             recording: None,
             ready: false,
+            keys: Keys::default(),
             returning: false,
             transition: None,
             suspended: Vec::new(),

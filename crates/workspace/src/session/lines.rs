@@ -35,6 +35,11 @@ pub(super) fn changing_workspace(text: &[u8]) -> Option<&[u8]> {
     None
 }
 
+/// Whether the line is `exec PROGRAM`, with no redirection.
+pub(super) fn replaces_shell(line: &[u8]) -> bool {
+    line.trim_start().starts_with(b"exec ") && line.find_byteset("<>\n").is_none()
+}
+
 fn changes_workspace(command: Node, text: &[u8]) -> bool {
     let word = |node: Node| text[node.byte_range()].replace("'", "").replace("\"", "");
     let Some(program) = command.child_by_field_name("name").map(word) else { return false };

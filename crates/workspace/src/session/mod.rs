@@ -8,6 +8,7 @@ mod boot;
 mod display;
 mod drive;
 mod driver;
+mod echo;
 mod enter;
 mod keyboard;
 mod leave;

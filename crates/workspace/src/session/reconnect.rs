@@ -90,7 +90,8 @@ fn line<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./@:,+".contains(byte);
     let typed = |word: &[u8]| match !word.is_empty() && word.iter().all(is_plain) {
         true => word.to_vec(),
-        false => quote(word),
+        // fish reads a backslash inside quotes in its own way.
+        false => bstr::join(r"\\", word.split(|byte| *byte == b'\\').map(quote)),
     };
     bstr::join(" ", words.into_iter().map(typed))
 }

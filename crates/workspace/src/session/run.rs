@@ -196,9 +196,14 @@ impl Driver {
         } else if !level.ready || self.keyboard.is_held() {
             return if late { Err(busy("its shell has not reached a prompt")) } else { Ok(()) };
         }
-        self.set_stage(Stage::Summoned(level.id), Some(Instant::now() + PATIENCE * 3));
+        let id = level.id;
+        if !level.shell.is_echoing() {
+            self.send(depth, SUMMON.to_vec());
+        } else if !self.type_summons(depth) {
+            return Err(half_typed());
+        }
+        self.set_stage(Stage::Summoned(id), Some(Instant::now() + PATIENCE * 3));
         self.keyboard.hold();
-        self.send(depth, SUMMON.to_vec());
         Ok(())
     }
 
@@ -259,7 +264,7 @@ impl Driver {
         if self.is_summoned(depth) {
             match self.admit_run() {
                 Ok(()) => {
-                    line = self.run.as_ref().map(|run| run.line.clone()).unwrap_or_default();
+                    line = self.run_line().to_vec();
                     self.set_stage(Stage::Running(self.levels[depth].id, Ok(0)), None);
                 }
                 Err(refusal) => self.finish_run(Err(refusal)),
@@ -269,6 +274,10 @@ impl Driver {
         line.push(b'\n');
         self.keyboard.hold();
         self.answer(depth, &line);
+    }
+
+    pub fn run_line(&self) -> &[u8] {
+        self.run.as_ref().map(|run| &run.line[..]).unwrap_or_default()
     }
 
     pub fn run_occupied(&mut self, depth: usize) {
@@ -349,7 +358,10 @@ impl Driver {
 
     fn finish_run(&mut self, outcome: Result<u8, Error>) {
         let Some(run) = self.run.take() else { return };
-        if matches!(run.stage, Stage::Summoned(_)) {
+        if let Stage::Summoned(level) = run.stage {
+            if let Some(depth) = self.depth(level) {
+                self.erase_summons(depth);
+            }
             self.release_input();
         }
         _ = run.done.send((run.output, outcome));

@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154
-# The part of the hooks that bash, zsh and ash share. Each defines __hopline_standing, which reports
-# the environment and directory, and __hopline_is_main, which is false in a subshell.
+# The part of the hooks that all shells share. Each defines __hopline_standing, which reports the
+# environment and directory, and __hopline_is_main, which is false in a subshell. bash and zsh have
+# their own __hopline_read.
 
 # Makes this shell's secret. The nonce has been in an argument; the secret never is.
 __hopline_announce() {
@@ -9,17 +10,16 @@ __hopline_announce() {
     __hopline_token=$__hopline_reply
 }
 
+__hopline_read() {
+    LC_ALL=C IFS= read -r __hopline_line
+}
+
 # Reads the daemon's answer from the raw terminal into __hopline_reply. An answer is a line that
 # holds the nonce. What precedes it is type-ahead, which goes back to the daemon. An empty answer
 # asks only for that.
 __hopline_receive() {
     __hopline_ahead=
-    while :; do
-        LC_ALL=C IFS= read -r __hopline_line || {
-            # TMOUT ends a `read` with a status above 128.
-            [ $? -gt 128 ] && continue
-            return 1
-        }
+    while __hopline_read; do
         case $__hopline_line in
         *" #$__hopline_nonce"*)
             __hopline_mark ahead "$__hopline_ahead${__hopline_line%%" #$__hopline_nonce"*}"
@@ -33,6 +33,17 @@ __hopline_receive() {
         *) __hopline_ahead=$__hopline_ahead$__hopline_line$__hopline_newline ;;
         esac
     done
+    return 1
+}
+
+# Prints a marker and waits for the answer, with the terminal raw. zsh can be told to undo what a
+# command does to the terminal, but not what a substitution does.
+__hopline_ask() {
+    __hopline_modes=$(command -p stty -g && command -p stty raw -echo) || return
+    { __hopline_mark "$@"; } 2>/dev/null
+    __hopline_receive
+    __hopline_modes=$(command -p stty "$__hopline_modes")
+    { __hopline_mark resumed; } 2>/dev/null
 }
 
 # Whether this call could be a login. It errs towards yes: the daemon parses the arguments.
@@ -47,13 +58,8 @@ __hopline_may_follow() {
 # Runs "$@" as the daemon directs. During an in-process hop this waits, with the terminal raw.
 __hopline_follow() {
     __hopline_reply='command "$@"'
-    if __hopline_may_follow "$@" && __hopline_modes=$(command -p stty -g); then
-        __hopline_standing
-        command -p stty raw -echo
-        __hopline_mark follow "$@" 2>/dev/null && __hopline_receive
-        command -p stty "$__hopline_modes"
-        __hopline_mark resumed 2>/dev/null
-        eval "$__hopline_reply"
+    if __hopline_may_follow "$@" && __hopline_standing && __hopline_ask follow "$@"; then
+        eval "$__hopline_reply" && :
         set -- "$?"
         __hopline_mark left "$1" 2>/dev/null
         return "$1"

@@ -9,6 +9,17 @@ __hopline_is_main() {
     [[ $BASHPID == "$$" ]]
 }
 
+# TMOUT would end a `read` that has no limit of its own.
+__hopline_read() {
+    local part
+    __hopline_line=
+    until LC_ALL=C IFS= read -r -t 86400 part; do
+        (($? > 128)) || return
+        __hopline_line+=$part
+    done
+    __hopline_line+=$part
+}
+
 # bash lists variables without a fork only by prefix.
 eval "__hopline_variables() { __hopline_names=($(printf '"${!%s@}" ' {A..Z} _ {a..z})); }"
 

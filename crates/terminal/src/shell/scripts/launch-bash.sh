@@ -3,7 +3,8 @@
 # stepping stone from reading start-up files.
 "$__hopline_shell" --posix --norc -c '((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404))' ||
     __hopline_plain 'bash before 4.4 is not followed'
-[ -r /dev/fd/9 ] || __hopline_plain 'there is no /dev/fd'
+__hopline_offer
+__hopline_arrive
 [ -n "$__hopline_login" ] || exec "$__hopline_shell" --rcfile /dev/fd/9
 
 # A login bash ignores --rcfile, but in POSIX mode it reads $ENV and nothing else.
