@@ -8,23 +8,20 @@ use crate::jobs::{GATE, job, start, tidy};
 fn a_hundred_run_at_once_and_each_end_is_announced() {
     let _tidy = tidy(BASTION);
     let hopline = Hopline::new().walk(&["ssh bastion"]);
-    let watch = hopline.spawn(&["job", "watch"]);
     // Opening a FIFO waits for a writer, at no cost.
     BASTION.root("mkfifo -m 666 /tmp/job-fifo");
     let ids: Vec<_> =
         (0..100).map(|n| start(&hopline, &format!(": </tmp/job-fifo; exit {n}"))).collect();
     assert_eq!(hopline.call(&["job", "list"]).ok().matches(" running ").count(), 100);
+    let watch = hopline.spawn(&["job", "watch"]);
+    watch.expect("running");
 
     let _writer = BASTION.change(
         "setsid sleep 600 <>/tmp/job-fifo >/dev/null 2>&1 3<>/tmp/job-fifo & echo $! >/tmp/job-writer",
         "kill $(cat /tmp/job-writer)",
     );
-    ids.iter().for_each(|id| watch.expect(id));
-    let jobs = hopline.json(&["job", "list"]);
     for (n, id) in ids.iter().enumerate() {
-        assert!(
-            jobs.as_array().unwrap().iter().any(|job| job["id"] == **id && job["exit_code"] == n)
-        );
+        watch.expect(&format!("{id}  exited ({n})"));
     }
 }
 
@@ -53,12 +50,13 @@ fn a_job_left_on_another_host_is_unknown_until_the_next_login() {
     let hopline = Hopline::new().walk(&["ssh bastion"]);
     let id = start(&hopline, GATE);
     let watch = hopline.spawn(&["job", "watch"]);
+    watch.expect(&format!("{id}  running"));
     hopline.run("exit");
     wait_until("the job is unknown", || job(&hopline, &id)["state"] == "unknown");
     hopline.call(&["job", "kill", &id]).refused("ops@bastion");
     BASTION.write("/tmp/job-go", "");
     hopline.run("ssh bastion");
-    watch.expect(&id);
+    watch.expect(&format!("{id}  exited (0)"));
 }
 
 #[test]
@@ -70,7 +68,7 @@ fn a_job_is_remembered_across_a_crash_of_the_daemon() {
     assert_eq!(job(&hopline, &id)["state"], "unknown");
     hopline.call(&["reconnect"]).ok();
     assert_eq!(job(&hopline, &id)["state"], "running");
-    assert!(hopline.call(&["job", "list"]).ok().contains(r"it's \u{1b}[2J"));
+    assert!(hopline.call(&["job", "list"]).ok().contains(r"it's \x1b[2J"));
 }
 
 #[test]

@@ -62,21 +62,21 @@ fn a_directory_that_is_gone_and_a_stale_id_are_refused() {
 }
 
 #[test]
-fn a_caller_that_does_not_read_holds_the_job_back() {
-    let _tidy = tidy(BASTION);
+fn a_caller_that_does_not_read_holds_back_its_job_and_no_other() {
     let hopline = Hopline::new().walk(&["ssh bastion"]);
-    let script = "head -c 100000000 /dev/zero; touch /tmp/job-done";
     let mut unread = hopline
-        .command(&["exec", "--timeout", "2", script])
+        .command(&["exec", "head -c 40000000 /dev/zero"])
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    assert_eq!(hopline.exec("echo others go on"), "others go on");
-    wait_until("the job has begun", || BASTION.runs("head -c 100000000"));
-    wait_until("the timeout has ended it", || !BASTION.runs("head -c 100000000"));
-    assert!(!BASTION.exists("/tmp/job-done"));
-    std::io::copy(&mut unread.stdout.take().unwrap(), &mut std::io::sink()).unwrap();
-    assert_eq!(unread.wait().unwrap().code(), Some(124));
+    let written = || BASTION.try_root("grep wchar /proc/$(pgrep -x head)/io").out();
+    wait_until("the job has stalled", || {
+        let before = written();
+        assert_eq!(hopline.exec("echo others go on"), "others go on");
+        BASTION.runs("head -c") && written() == before
+    });
+    let length = std::io::copy(&mut unread.stdout.take().unwrap(), &mut std::io::sink()).unwrap();
+    assert_eq!((length, unread.wait().unwrap().code()), (40_000_000, Some(0)));
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub enum Verb {
     Kill(Which),
     /// Delete the log and status of a job that is over
     Remove(Which),
-    /// Print a line for each job that ends, until interrupted
+    /// Print a line for each unfinished job, then one whenever a job ends, until interrupted
     Watch,
 }
 

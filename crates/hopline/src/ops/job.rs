@@ -231,7 +231,8 @@ impl Operation for Remove {
     }
 }
 
-/// Sends a [`Job`] event for each job whose end becomes known, on any route, until cancelled.
+/// Sends a [`Job`] event for each job on any route that is not known to be over, and then one
+/// whenever a job ends, until cancelled.
 #[derive(Serialize, Deserialize)]
 pub struct Watch {}
 
@@ -240,7 +241,10 @@ impl Operation for Watch {
     type Reply = ();
 
     async fn serve(self, daemon: &Daemon, call: Call) -> Result<(), Error> {
-        let mut ends = daemon.terminals.jobs().subscribe();
+        let (unfinished, mut ends) = daemon.terminals.jobs().subscribe();
+        for job in unfinished {
+            call.output.event(&job).await?;
+        }
         loop {
             match ends.recv().await {
                 Ok(job) => call.output.event(&job).await?,

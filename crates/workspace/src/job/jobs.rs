@@ -128,7 +128,7 @@ impl Jobs {
         id: JobId,
         limit: Option<Duration>,
     ) -> Result<Job, JobError> {
-        let mut ends = self.subscribe();
+        let mut ends = self.0.ends.subscribe();
         let mut expiry = pin!(sleep(limit.unwrap_or(Duration::MAX)));
         let mut job = self.get(workspace, id).await?;
         self.resume(workspace);
@@ -189,9 +189,11 @@ impl Jobs {
         }
     }
 
-    /// Every job whose end becomes known from now on, on any route.
-    pub fn subscribe(&self) -> broadcast::Receiver<Job> {
-        self.0.ends.subscribe()
+    /// The jobs on any route that are not known to be over, and every end from then on.
+    pub fn subscribe(&self) -> (Vec<Job>, broadcast::Receiver<Job>) {
+        let (memory, ends) = (self.memory(), self.0.ends.subscribe());
+        let jobs = memory.ledger.entries().map(Entry::job);
+        (jobs.filter(|job| !job.status.state.is_over()).collect(), ends)
     }
 
     /// Goes back to watching the jobs last seen running on this workspace's route, if any.
