@@ -139,7 +139,8 @@ impl Marker {
         let mut field = || fields.next();
         let text = |field: Vec<u8>| field.to_str_lossy().into_owned();
         Some(match kind {
-            b"origin" => Self::Origin { environ: field()? },
+            // SUDO_COMMAND holds the stub, and with it the token, which parts this field.
+            b"origin" => Self::Origin { environ: fields.flatten().collect() },
             b"hello" => Self::Hello { shell: field()? },
             b"account" => Self::Account {
                 uid: text(field()?).parse().ok()?,
