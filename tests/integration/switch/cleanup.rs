@@ -32,7 +32,9 @@ fn await_the_login_shell(hopline: &Hopline, host: Host) {
     wait_until("root's processes are gone", || {
         !host.runs("hopline-sidecar") && !host.runs("sleep 600")
     });
-    hopline.attach().enter("exit");
+    let mut keyboard = at_keyboard(hopline);
+    keyboard.enter("exit");
+    hopline.await_status(|status| status["active"]["user"] == "dev");
 }
 
 #[test]
@@ -85,7 +87,7 @@ fn after_the_bootstrap_is_killed_before_the_daemon_is_in() {
     let program = "/usr/bin/ssh-keygen";
     let _generator = BASTION.change(
         &format!(
-            "mv {program} {program}.real; echo {} >{program}; chmod 755 {program}",
+            "mv {program} {program}.real; printf %s {} >{program}; chmod 755 {program}",
             quote(generator)
         ),
         &format!("mv {program}.real {program}"),

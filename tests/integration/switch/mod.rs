@@ -14,6 +14,13 @@ fn logged_in(user: &User) -> Hopline {
     Hopline::new().walk(&[&format!("ssh {}", user.login())])
 }
 
+/// Attaches, and waits until keys reach the terminal.
+fn at_keyboard(hopline: &Hopline) -> Pty {
+    let keyboard = hopline.attach();
+    keyboard.expect_screen("[hopline]");
+    keyboard
+}
+
 /// A user of the bastion with these sudoers lines.
 fn sudoer(rules: &str) -> User {
     let user = BASTION.user("bash");
@@ -42,7 +49,8 @@ fn assert_acts_as(hopline: &Hopline, user: &str) {
 #[track_caller]
 fn assert_pending(hopline: &Hopline, line: &str, user: &str, reason: &str) {
     let before = hopline.status()["active"].clone();
-    let mut keyboard = hopline.attach();
+    hopline.run("clear");
+    let mut keyboard = at_keyboard(hopline);
     keyboard.enter(line);
     let status = hopline.await_status(|status| {
         status["pending"]["reason"].as_str().is_some_and(|given| given.contains(reason))

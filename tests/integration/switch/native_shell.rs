@@ -32,10 +32,10 @@ impl Comparison {
         }
         let mut native = Pty::sh(&format!("exec ssh {}", caller.login()));
         let hopline = logged_in(&caller);
-        let mut followed = hopline.attach();
+        let mut followed = at_keyboard(&hopline);
         for terminal in [&mut native, &mut followed] {
-            terminal.expect("<caller> ");
-            terminal.enter("cd /usr").expect("<caller> ");
+            terminal.expect("<caller>");
+            terminal.enter("cd /usr").expect("<caller>");
         }
         Self { hopline, followed, native, host, caller, _changes: changes }
     }
@@ -65,7 +65,7 @@ fn visit(
         // With no login, BusyBox's shell reads no file.
         if user == "root" { "# " } else { "$ " }.to_owned()
     } else {
-        format!("<{user}> ")
+        format!("<{user}>")
     };
     terminal.enter(line);
     if asks {
@@ -76,9 +76,9 @@ fn visit(
     meanwhile();
     terminal.enter(r#"sh /describe "$0" "$-""#).expect("name: ");
     let description = terminal.expect(&prompt).replace("[hopline] ", "");
-    terminal.enter("exit 42").expect("<caller> ");
+    terminal.enter("exit 42").expect("<caller>");
     terminal.enter("echo \"status $?.\"").expect("status 42.");
-    terminal.expect("<caller> ");
+    terminal.expect("<caller>");
     description
 }
 
@@ -135,7 +135,7 @@ fn su_reads_the_profile_once() {
 #[test]
 fn keys_at_the_prompt_do_not_reach_the_sidecar() {
     let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
-    let mut keyboard = hopline.attach();
+    let mut keyboard = at_keyboard(&hopline);
     keyboard.send("\x1a\x1c\x03").expect("^C");
     keyboard.enter("sh -c 'echo $((6 * 7)); exec sleep 600'").expect("42");
     keyboard.send("\x1a").expect("Stopped");

@@ -41,7 +41,7 @@ fn with_a_restricted_or_unsupported_shell() {
     assert_pending(&hopline, &format!("sudo -iu {}", restricted.name), &restricted.name, "shell");
 
     hopline.call(&["run", &format!("sudo -iu {}", tcsh.name)]).refused("tcsh");
-    hopline.attach().enter("echo \"[$user]\"").expect(&format!("[{}]", tcsh.name));
+    at_keyboard(&hopline).enter("echo \"[$user]\"").expect(&format!("[{}]", tcsh.name));
     assert_eq!(hopline.exec("id -un"), "ops");
 }
 

@@ -9,7 +9,7 @@ const PROMPT: &str = "Defaults:USER passprompt=\"Secret word: \"";
 /// Types `line` and the password, and asserts that it is followed to root with no other prompt.
 #[track_caller]
 fn assert_one_prompt(hopline: &Hopline, line: &str, prompt: &str) {
-    let mut keyboard = hopline.attach();
+    let mut keyboard = at_keyboard(hopline);
     keyboard.enter(line).expect(prompt);
     keyboard.enter(PASSWORD);
     assert_acts_as(hopline, "root");
@@ -57,16 +57,16 @@ fn a_wrong_password_or_ctrl_c_gives_the_native_error_and_no_retry() {
     user.write(".profile", "PS1='<caller> '\n");
     let hopline = logged_in(&user);
     let before = hopline.status()["active"].clone();
-    let mut terminals = [Pty::sh(&format!("exec ssh {}", user.login())), hopline.attach()];
-    terminals.iter_mut().for_each(|terminal| _ = terminal.expect("<caller> "));
+    let mut terminals = [Pty::sh(&format!("exec ssh {}", user.login())), at_keyboard(&hopline)];
+    terminals.iter_mut().for_each(|terminal| _ = terminal.expect("<caller>"));
 
     for (line, prompt) in [("sudo -i", "word: "), ("sudo su -", "word: "), ("su -", "Password: ")] {
         for keys in ["wrong\r", "\x03"] {
             let [native, followed] = terminals.each_mut().map(|terminal| {
                 terminal.enter(line).expect(prompt);
-                let complaint = terminal.send(keys).expect("<caller> ").replace("[hopline] ", "");
+                let complaint = terminal.send(keys).expect("<caller>").replace("[hopline] ", "");
                 terminal.enter("printf 'status %s.' $?").expect("\n");
-                let status = terminal.expect("<caller> ").replace("[hopline] ", "");
+                let status = terminal.expect("<caller>").replace("[hopline] ", "");
                 (complaint.trim().to_owned(), status.rsplit("status").next().map(str::to_owned))
             });
             assert_eq!(followed, native, "{keys:?} after `{line}`");
@@ -110,7 +110,7 @@ fn so_it_does_under_sudo_rs_doas_and_on_a_dropbear_host() {
 fn an_exact_rule_behind_a_password_gives_the_native_shell_after_one_prompt() {
     let user = sudoer(&format!("{PROMPT}\nUSER ALL=(root) /usr/bin/su - svc"));
     let hopline = logged_in(&user);
-    let mut keyboard = hopline.attach();
+    let mut keyboard = at_keyboard(&hopline);
     keyboard.enter("sudo su - svc").expect("Secret word: ");
     keyboard.enter(PASSWORD).expect("rules do not allow");
     assert!(!keyboard.expect("svc@bastion:~$").contains("Secret word"));

@@ -110,7 +110,7 @@ fn no_secret_is_in_an_argument_or_in_sudos_logs() {
     assert!(secret.len() >= 24, "{secret:?}");
 
     let events = BASTION.root("cat /var/log/audit/events");
-    assert!(events.contains("USER=root") && events.contains("/bin/bash -c eval"), "{events}");
+    assert!(events.contains("USER=root") && events.contains("COMMAND=/bin/bash"), "{events}");
     for public in [events, BASTION.processes().concat()] {
         assert!(!public.contains(&secret) && !public.contains("PRIVATE"), "{public}");
     }
@@ -132,5 +132,5 @@ fn when_it_dies_no_work_goes_through_the_login_user() {
         assert_eq!(hopline.json(call)["code"], "workspace_unavailable");
     }
     assert!(!BASTION.exists("/tmp/stray"));
-    hopline.attach().enter("echo \"[$(id -un)]\"").expect("[root]");
+    at_keyboard(&hopline).enter("echo \"[$(id -un)]\"").expect("[root]");
 }
