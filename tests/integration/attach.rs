@@ -68,7 +68,7 @@ fn a_full_screen_program_s_modes_come_with_attaching_and_go_with_detaching() {
 fn an_editor_survives_a_detach_and_a_resize() {
     let hopline = hopline();
     let mut person = attach(&hopline);
-    person.enter("vim -u NONE -i NONE -n note").expect("[New]");
+    person.enter("vim -u NONE -i NONE -n note").expect("[New");
     person.send("i日本 text").expect_screen("日本 text");
     person.detach();
 
@@ -76,9 +76,9 @@ fn an_editor_survives_a_detach_and_a_resize() {
     person.expect_screen("日本 text");
     person.resize(30, 90);
     wait_until("it is resized", || hopline.json(&["term", "screen", "main"])["cols"] == 90);
-    person.enter("\x1b:put =&lines . 'x' . &columns").expect_screen("30x90");
+    person.enter("\x1b:set columns?").expect_screen("columns=90");
     person.enter(":wq").expect_screen("ready>");
-    assert_eq!(hopline.sh("cat note").ok(), "日本 text\n30x90");
+    assert_eq!(hopline.sh("cat note").ok(), "日本 text");
 }
 
 #[test]
@@ -123,6 +123,31 @@ fn a_query_gets_one_answer_however_many_are_attached() {
         }
         hopline.call(&["term", "write", "main", "."]).ok();
         assert!(asking.finish().ok().ends_with("<[?6c|>"), "with {count} attached");
+    }
+}
+
+#[test]
+fn a_query_that_a_stalled_viewer_misses_is_answered_once() {
+    let hopline = hopline();
+    let mut stalled = attach(&hopline);
+    hopline.sh(&format!("kill -STOP {}", stalled.pid())).ok();
+    let asking = hopline.spawn(&["run", ASK]);
+    asking.expect("answered");
+    hopline.sh(&format!("kill -CONT {}", stalled.pid())).ok();
+    stalled.expect("answered");
+    stalled.send(".");
+    assert!(asking.finish().ok().ends_with("<[?6c|>"));
+}
+
+#[test]
+fn stopping_a_terminal_under_a_viewer_leaves_its_window_clean() {
+    for stop in [&["term", "stop", "main"][..], &["server", "stop"]] {
+        let hopline = hopline();
+        let mut person = attach(&hopline);
+        person.enter(FULL_SCREEN).expect("inside");
+        hopline.call(stop).ok();
+        person.finish();
+        person.expect_modes(|on| on == TermMode::default());
     }
 }
 

@@ -60,7 +60,7 @@ fn output_is_kept_exactly_and_read_as_plain_text() {
 #[test]
 fn a_hostile_directory_name_stays_text_in_the_list() {
     let hopline = Hopline::new().walk(&[r"mkdir $'\e[2J\xff' && cd ./*J*", "true"]);
-    assert!(hopline.call(&["history"]).ok().ends_with(r"/\u{1b}[2J\xff  true"));
+    assert!(hopline.call(&["history"]).ok().ends_with(r"/\x1b[2J\xff  true"));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn an_output_past_the_cap_keeps_its_head_and_tail() {
     let shown = show(&hopline, "1");
     let text = shown.out();
     assert!(text.starts_with(&format!("{:0100}\n", 1)) && text.ends_with("013000"));
-    assert!(text.contains(" were not kept]\n") && text.len() < 1 << 20);
+    assert!(text.contains(" were not kept]\n") && text.lines().count() < 11_000);
     assert!(shown.err().contains("not all of the output"));
 }
 

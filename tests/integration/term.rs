@@ -209,11 +209,12 @@ fn a_start_that_fails_says_why_and_leaves_no_terminal() {
 #[test]
 fn a_signal_reaches_the_foreground_group_on_any_host_and_spares_the_shell() {
     let hopline = Hopline::new();
-    let term = main_terminal(&hopline);
+    let term = start(&hopline, &["--name", "main"]);
     for (line, signal, status) in
         [("true", "INT", 130), ("ssh bastion", "sigterm", 143), ("sudo -i", "KILL", 137)]
     {
-        hopline.run(line);
+        term.ok("exec", &[line]);
+        term.ok("wait", &[]);
         term.ok("exec", &["sleep 4201 | sh -c 'echo started; exec sleep 4202'"]);
         term.expect("started");
         term.ok("signal", &[signal]);
@@ -244,6 +245,23 @@ fn a_terminal_starts_in_another_s_workspace_as_the_switched_user() {
         assert_eq!(hopline.run("echo free"), "free");
         term.ok("stop", &[]);
         assert!(!BASTION.runs("sleep 4204"));
+    }
+}
+
+#[test]
+fn a_terminal_starts_and_takes_signals_on_a_delegated_hop_and_on_dropbear() {
+    for (walk, host) in
+        [(["ssh noforward", "ssh bookworm"], "bookworm"), (["true", "ssh busybox"], "busybox")]
+    {
+        let hopline = Hopline::new().walk(&walk);
+        let script =
+            "trap 'stty size' WINCH; trap 'exit 9' TERM; uname -n; while :; do sleep 0.1; done";
+        let term = start(&hopline, &["--in", "main", script]);
+        term.expect(host);
+        term.ok("resize", &["-r", "11"]);
+        term.expect("11 120");
+        term.ok("signal", &["TERM"]);
+        assert_eq!(term.json("wait", &[])["exit_code"], 9, "on {host}");
     }
 }
 

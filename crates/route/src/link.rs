@@ -147,14 +147,17 @@ impl Link {
         }
     }
 
-    /// Opens a terminal. A delegated hop has only the one in which its `ssh` runs.
+    /// Opens a terminal.
     pub async fn pty(&self, request: PtyRequest) -> Result<(PtyInput, PtyOutput), LinkError> {
         let Some(remote) = &self.0 else { return local::pty(&request) };
+        if let Transport::Master(master) = &remote.transport {
+            return self.guard(Box::pin(master.pty(request))).await;
+        }
         match (remote.pool.bare().await?, &remote.transport) {
             (Session::Channel(channel), Transport::Connection(ssh)) => {
                 self.guard(channel.pty(request, ssh.forwards_agent)).await
             }
-            _ => Err(LinkError::Refused("a second terminal on a delegated hop")),
+            _ => Err(LinkError::Refused("a terminal")),
         }
     }
 

@@ -15,7 +15,9 @@ use tokio_util::io::StreamReader;
 
 use super::{Program, Use, run};
 use crate::fate::Fate;
-use crate::{Ending, Exit, Link, LinkError, Process, Stream, script};
+use crate::{
+    Ending, Exit, Link, LinkError, Process, PtyInput, PtyOutput, PtyRequest, Stream, script,
+};
 
 /// The status with which `ssh` reports a failure of its own.
 const FAILED: Ending = Ending::Status(255);
@@ -77,6 +79,15 @@ impl Master {
         // The output ends only after that, so that a loss is on record by then.
         let verdict = exit.ending().map(|_| io::Result::Ok(Bytes::new())).into_stream();
         Process { stdin, stdout: Box::new(stdout.chain(StreamReader::new(verdict))), stderr, exit }
+    }
+
+    /// A client on a terminal of the parent, from which it takes its size and modes.
+    pub async fn pty(&self, request: PtyRequest) -> Result<(PtyInput, PtyOutput), LinkError> {
+        let mut client = self.client(&["-tt", "-q"], None);
+        if let Some(command) = &request.command {
+            client.extend([b" ", &script::quote(command)[..]].concat());
+        }
+        self.parent.pty(PtyRequest { command: Some(client), ..request }).await
     }
 
     /// `ssh -W` does not say when it has connected, so this waits for the peer to speak, as an SSH

@@ -5,6 +5,9 @@
 
 use crate::escape::{ESC, sequence_len};
 
+/// The first kinds are the cursor position, the primary attributes and the status.
+const ESSENTIAL_KINDS: usize = 3;
+
 /// How many answers of each kind there have been: from one viewer, or passed on from all.
 #[derive(Clone, Default)]
 pub struct ReplyCounts([u64; 9]);
@@ -17,6 +20,24 @@ pub struct Sifted {
 }
 
 impl ReplyCounts {
+    /// Those of these answers that every terminal gives, and that programs therefore wait for.
+    pub fn essential(mut answers: &[u8]) -> Vec<u8> {
+        let mut essential = Vec::new();
+        while !answers.is_empty() {
+            let (piece, rest) = answers.split_at(piece_len(answers));
+            if kind(piece).is_some_and(|kind| kind < ESSENTIAL_KINDS) {
+                essential.extend_from_slice(piece);
+            }
+            answers = rest;
+        }
+        essential
+    }
+
+    /// Counts as given whatever `other` has counted.
+    pub fn catch_up(&mut self, other: &Self) {
+        self.0 = std::array::from_fn(|kind| self.0[kind].max(other.0[kind]));
+    }
+
     /// Drops from one read of this viewer's input the answers that another has already given.
     pub fn sift(&mut self, passed: &mut Self, mut read: &[u8]) -> Sifted {
         let mut sifted = Sifted::default();
@@ -52,8 +73,8 @@ fn kind(piece: &[u8]) -> Option<usize> {
     Some(match piece {
         [ESC, b'[', .., b'R'] => 0,
         [ESC, b'[', b'?', .., b'c'] => 1,
-        [ESC, b'[', b'>', .., b'c'] => 2,
-        [ESC, b'[', .., b'n'] => 3,
+        [ESC, b'[', .., b'n'] => 2,
+        [ESC, b'[', b'>', .., b'c'] => 3,
         [ESC, b'[', .., b'$', b'y'] => 4,
         [ESC, b'[', .., b't'] => 5,
         [ESC, b'[', b'?', .., b'u'] => 6,

@@ -20,7 +20,6 @@ use super::{SCROLLBACK, Size};
 
 const MOST_COMBINING_MARKS: usize = 8;
 const LONGEST_TITLE: usize = 256;
-const LONGEST_LINK: usize = 2048;
 const MOST_SAVED_TITLES: usize = 10;
 
 pub(super) struct Events(mpsc::Sender<Event>);
@@ -40,6 +39,7 @@ pub(super) struct Extras {
     pub region: Option<Range<usize>>,
     pub cursor_style: Option<CursorStyle>,
     pub shifted_out: bool,
+    pub in_link: bool,
     /// Which of [`UNMODELLED`] are on.
     pub unmodelled: [bool; UNMODELLED.len()],
     /// The main and the alternate screen each have their own.
@@ -241,9 +241,9 @@ impl Handler for Model {
         self.extras.cursor_style.get_or_insert_default().shape = shape;
     }
 
+    /// Links are not kept in cells, where each could hold kilobytes.
     fn set_hyperlink(&mut self, link: Option<Hyperlink>) {
-        let link = link.filter(|link| link.uri.len() <= LONGEST_LINK);
-        self.term.set_hyperlink(link.map(|link| Hyperlink { id: Some(String::new()), ..link }));
+        self.extras.in_link = link.is_some();
     }
 
     fn set_title(&mut self, title: Option<String>) {

@@ -146,7 +146,7 @@ pub(super) fn undo(model: &Model) -> String {
     when(true, &extras.keyboards[0].undo());
     when(extras.modify_other_keys != 0, "\x1b[>4m");
     when(extras.cursor_style.is_some(), "\x1b[0 q");
-    when(pen.hyperlink().is_some(), NO_LINK);
+    when(extras.in_link, NO_LINK);
     // Leaving the alternate screen brings back the pen that entered it.
     when(alternate || *pen != Cell::default(), PLAIN_PEN);
     let shifted = draws_lines(model, CharsetIndex::G0) || extras.shifted_out;

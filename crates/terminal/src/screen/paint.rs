@@ -72,7 +72,7 @@ pub(super) fn everything(model: &mut Model) -> String {
     }
     painter.cursor(grid, &grid.cursor, origin);
     if let Some(title) = &model.extras.title {
-        painter.out += &format!("\x1b]2;{}\x1b\\", without_controls(title));
+        painter.out += &format!("\x1b]2;{}\x1b\\", title.replace(char::is_control, ""));
     }
     painter.out + &modes::enter(model)
 }
@@ -168,10 +168,6 @@ impl Painter {
             }
             self.out += "m";
         }
-        if cell.hyperlink() != self.pen.hyperlink() {
-            let uri = cell.hyperlink().map(|link| without_controls(link.uri()));
-            self.out += &format!("\x1b]8;;{}\x1b\\", uri.unwrap_or_default());
-        }
         self.pen = cell.clone();
     }
 
@@ -184,8 +180,4 @@ impl Painter {
             Color::Spec(rgb) => format!(";{};2;{};{};{}", base + 8, rgb.r, rgb.g, rgb.b),
         };
     }
-}
-
-fn without_controls(text: &str) -> String {
-    text.replace(char::is_control, "")
 }

@@ -2,13 +2,16 @@
 //!
 //! No viewer is ever waited for. One that falls behind skips what it missed and is repainted.
 
+use std::sync::{Arc, Mutex};
+
 use bytes::Bytes;
 use hopline_route::PtySize;
 use hopline_terminal::screen::Screen;
-use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::sync::broadcast::{self, error::RecvError, error::TryRecvError};
 
 use super::driver::Driver;
 use super::keyboard::Input;
+use super::seat::Seats;
 use super::tap::Tap;
 use super::{Mailbox, Terminal};
 use crate::{Error, printable};
@@ -19,6 +22,7 @@ const BACKLOG: usize = 512;
 pub(super) struct Display {
     pub screen: Screen,
     pub tap: Tap,
+    pub seats: Arc<Mutex<Seats>>,
     /// `None` once the terminal has ended.
     viewers: Option<broadcast::Sender<Bytes>>,
 }
@@ -26,7 +30,12 @@ pub(super) struct Display {
 impl Display {
     pub fn new(size: PtySize) -> Self {
         let viewers = Some(broadcast::Sender::new(BACKLOG));
-        Self { screen: Screen::new(size.rows, size.cols), tap: Tap::new(), viewers }
+        Self {
+            screen: Screen::new(size.rows, size.cols),
+            tap: Tap::new(),
+            seats: Arc::default(),
+            viewers,
+        }
     }
 
     /// What brings a terminal to the present, and the output from then on.
@@ -45,7 +54,9 @@ impl Driver {
         self.display.tap.push(&text);
         let answers = self.display.screen.feed(&text);
         let seen = self.display.viewers.as_ref().is_some_and(|all| all.send(text.into()).is_ok());
-        if !seen && !answers.is_empty() {
+        if seen {
+            self.answer_for_stalled_viewers(&answers);
+        } else {
             self.forward(Input::new(answers, None));
         }
     }
@@ -103,7 +114,22 @@ impl Viewer {
 
     /// What leaves the viewer's terminal fit for its own shell again.
     pub async fn leave(self) -> Vec<u8> {
-        self.mailbox.call(|driver| driver.display.screen.undo_modes()).await.unwrap_or_default()
+        let Self { mailbox, repaint, mut output } = self;
+        let leave = move |driver: &mut Driver| {
+            // The modes to undo are those of the present, so the viewer is brought there first.
+            let mut rest = repaint.map(Vec::from).unwrap_or_default();
+            while let Some(next) = output.as_mut().map(broadcast::Receiver::try_recv) {
+                match next {
+                    Ok(missed) => rest.extend(missed),
+                    Err(TryRecvError::Lagged(_)) => {
+                        (rest, output) = (driver.display.screen.restore(), None);
+                    }
+                    Err(_) => break,
+                }
+            }
+            [rest, driver.display.screen.undo_modes()].concat()
+        };
+        mailbox.call(leave).await.unwrap_or_default()
     }
 
     async fn catch_up(&mut self) -> Result<(), Error> {

@@ -129,7 +129,7 @@ impl Driver {
         let terminal = Terminal {
             mailbox: driver.mailbox.clone(),
             credit: Arc::new(Semaphore::new(INPUT_CREDIT)),
-            seats: Arc::default(),
+            seats: driver.display.seats.clone(),
             is_program: driver.program.is_some(),
             exit: exited,
             chores,

@@ -182,6 +182,8 @@ impl Driver {
 
     pub fn stop(&mut self) {
         self.end_session();
+        // Viewers will find nobody to ask.
+        self.show(self.display.screen.undo_modes());
         self.exit(HUNG_UP);
         self.stopped = true;
     }

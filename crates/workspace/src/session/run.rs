@@ -358,6 +358,7 @@ impl Driver {
 
     fn finish_run(&mut self, outcome: Result<u8, Error>) {
         let Some(run) = self.run.take() else { return };
+        self.display.tap.changed.send_replace(());
         if let Stage::Summoned(level) = run.stage {
             if let Some(depth) = self.depth(level) {
                 self.erase_summons(depth);

@@ -37,7 +37,7 @@ pub(super) struct Tap {
     /// How many lines of `run` and `term exec` have begun.
     pub lines_begun: u64,
     pub last_status: Option<u8>,
-    /// Touched whenever the terminal has printed, reported or ended.
+    /// Touched whenever the terminal has printed, reported or ended, and when a run is over.
     pub changed: watch::Sender<()>,
 }
 
