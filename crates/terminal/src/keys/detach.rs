@@ -7,7 +7,6 @@ use super::{PASTE_END, PASTE_START};
 use crate::escape::ESC;
 
 const PLAIN: u8 = 0x1d;
-const KEY: &str = "93";
 const CTRL: u32 = 4;
 const CAPS_AND_NUM_LOCK: u32 = 64 | 128;
 const LONGEST_KEY: usize = 32;
@@ -50,7 +49,7 @@ impl DetachDetector {
                 match self.sequence.as_slice() {
                     PASTE_START => self.pasting = true,
                     PASTE_END => self.pasting = false,
-                    key if !self.pasting && is_detach_key(key) => {
+                    key if !self.pasting && is_control_key(key, b']') => {
                         *self = Self::default();
                         return Scanned { input, detach: true };
                     }
@@ -72,9 +71,16 @@ impl DetachDetector {
     }
 }
 
+/// Whether the last key of `input` is Ctrl with this lower-case letter, in any encoding.
+pub fn ends_with_control(input: &[u8], letter: u8) -> bool {
+    input.last() == Some(&(letter & 0x1f))
+        || memchr::memrchr(ESC, input).is_some_and(|at| is_control_key(&input[at..], letter))
+}
+
 /// `CSI 27 ; modifiers ; key ~` is modifyOtherKeys. `CSI key : shifted : base ; modifiers : event u`
 /// is kitty's, where `base` is the key in the US layout and event 3 is a release.
-fn is_detach_key(sequence: &[u8]) -> bool {
+fn is_control_key(sequence: &[u8], letter: u8) -> bool {
+    let code = &*letter.to_string();
     let [_, _, parameters @ .., last] = sequence else { return false };
     let parameters = String::from_utf8_lossy(parameters);
     let fields: Vec<Vec<&str>> = parameters.split(';').map(|f| f.split(':').collect()).collect();
@@ -82,9 +88,9 @@ fn is_detach_key(sequence: &[u8]) -> bool {
         modifiers.parse::<u32>().is_ok_and(|m| m.wrapping_sub(1) & !CAPS_AND_NUM_LOCK == CTRL)
     };
     match (last, fields.as_slice()) {
-        (b'~', [kind, modifiers, key]) => kind[0] == "27" && is_ctrl(modifiers[0]) && key[0] == KEY,
+        (b'~', [kind, modifiers, key]) => kind[0] == "27" && is_ctrl(modifiers[0]) && key[0] == code,
         (b'u', [key, modifiers, ..]) => {
-            (key[0] == KEY || key.get(2) == Some(&KEY))
+            (key[0] == code || key.get(2) == Some(&code))
                 && is_ctrl(modifiers[0])
                 && modifiers.get(1) != Some(&"3")
         }

@@ -60,6 +60,11 @@ impl ReplyCounts {
     }
 }
 
+/// Whether all of `input` is a terminal's answers, and none of it keys.
+pub fn is_reply(input: &[u8]) -> bool {
+    !ReplyCounts::default().sift(&mut ReplyCounts::default(), input).typed
+}
+
 /// The length of the text, or of the sequence with its terminator, that starts `read`.
 fn piece_len(read: &[u8]) -> usize {
     if read[0] != ESC {

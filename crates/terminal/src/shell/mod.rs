@@ -5,12 +5,17 @@
 
 pub mod bootstrap;
 mod exports;
+mod frame;
+#[cfg(test)]
+mod tests;
 
+use std::borrow::Cow;
 use std::mem;
 
 use bstr::ByteSlice;
 
 use self::bootstrap::Dialect;
+use self::frame::Frame;
 use crate::marker::{Marker, Token};
 
 /// A shell is not trusted to keep its reports small.
@@ -70,6 +75,14 @@ enum Phase {
         command: Command,
         printing: bool,
         guess: Option<Guess>,
+        frame: Option<Frame>,
+    },
+    /// bash prepares a prompt after each command of several lines, and shows only the last of them.
+    /// `since` is what was printed after this one: the prompt, or a complaint about the next line.
+    Between {
+        command: Command,
+        status: u8,
+        since: Vec<u8>,
     },
 }
 
@@ -94,6 +107,8 @@ pub struct Shell {
     nonce: Token,
     secret: Option<Token>,
     phase: Phase,
+    /// A read-only prompt string never says so.
+    says_ready: bool,
     variables: Variables,
     variables_size: usize,
 }
@@ -105,6 +120,7 @@ impl Default for Shell {
             nonce: Token::random(),
             secret: None,
             phase: Phase::Starting,
+            says_ready: false,
             variables: Vec::new(),
             variables_size: 0,
         }
@@ -140,7 +156,7 @@ impl Shell {
 
     pub fn running(&self) -> Option<&Command> {
         match &self.phase {
-            Phase::Running { command, .. } => Some(command),
+            Phase::Running { command, .. } | Phase::Between { command, .. } => Some(command),
             _ => None,
         }
     }
@@ -162,16 +178,21 @@ impl Shell {
         self.start(Some(Guess { earlier, cancelled: line.contains_str("^C") }))
     }
 
-    /// Takes note of what the terminal shows, and tells whether that is the command's output.
-    pub fn print(&mut self, text: &[u8]) -> bool {
+    /// Takes note of what the terminal shows, and returns the part that is the command's output.
+    pub fn print<'a>(&mut self, text: &'a [u8]) -> Cow<'a, [u8]> {
         match &mut self.phase {
-            Phase::Reading { echo, printing: true, .. } => {
+            Phase::Reading { echo, printing: true, .. } | Phase::Between { since: echo, .. } => {
                 echo.extend(text.iter().take(MAX_COMPLAINT - echo.len()));
             }
-            Phase::Running { guess: Some(guess), .. } => guess.cancelled = false,
+            Phase::Running { printing: true, guess, frame, .. } => {
+                if let Some(guess) = guess {
+                    guess.cancelled = false;
+                }
+                return frame.as_mut().map_or(text.into(), |frame| frame.strip(text).into());
+            }
             _ => {}
         }
-        matches!(self.phase, Phase::Running { printing: true, .. })
+        Cow::default()
     }
 
     pub fn observe(&mut self, marker: Marker) -> Vec<Event> {
@@ -193,13 +214,7 @@ impl Shell {
             Marker::More => return self.more(),
             Marker::Ready => return self.ready(),
             Marker::Started => return self.start(None).into_iter().collect(),
-            Marker::Done => {
-                if let Phase::Reading { printing, .. } | Phase::Running { printing, .. } =
-                    &mut self.phase
-                {
-                    *printing = false;
-                }
-            }
+            Marker::Done => return self.done().into_iter().collect(),
             Marker::Prompt { status } => return self.prompt(status),
             other => return vec![Event::Other(other)],
         }
@@ -225,15 +240,35 @@ impl Shell {
         let command = match &mut self.phase {
             Phase::Prompt => Command { text: Vec::new(), hidden: true },
             Phase::Reading { command, .. } => mem::take(command),
+            Phase::Between { command, .. } => {
+                let command = mem::take(command);
+                self.phase = Phase::Running { command, printing: true, guess: None, frame: None };
+                return None;
+            }
             _ => return None,
         };
-        self.phase = Phase::Running { command: command.clone(), printing: true, guess };
+        let frame = (self.dialect == Some(Dialect::Fish)).then(Frame::default);
+        self.phase = Phase::Running { command: command.clone(), printing: true, guess, frame };
         Some(Event::Began(command))
+    }
+
+    fn done(&mut self) -> Option<Event> {
+        match &mut self.phase {
+            Phase::Reading { printing, .. } | Phase::Running { printing, .. } => *printing = false,
+            Phase::Between { command, since, .. } => {
+                let (command, complaint) = (mem::take(command), mem::take(since));
+                self.phase = Phase::Running { command, printing: false, guess: None, frame: None };
+                return Some(Event::Complained(complaint));
+            }
+            _ => {}
+        }
+        None
     }
 
     fn more(&mut self) -> Vec<Event> {
         match &mut self.phase {
             Phase::Reading { continued, .. } => *continued = true,
+            Phase::Between { since, .. } => since.clear(),
             Phase::Running { command, guess: Some(_), .. } => {
                 self.phase = Phase::reading(mem::take(command), true, 1);
                 return vec![Event::Withdrawn, Event::Incomplete];
@@ -246,6 +281,11 @@ impl Shell {
     /// A prompt that is drawn again, and is not a new one, means that its line was not entered.
     fn ready(&mut self) -> Vec<Event> {
         let ready = Event::Other(Marker::Ready);
+        self.says_ready = true;
+        if let Phase::Between { status, .. } = self.phase {
+            self.phase = Phase::Prompt;
+            return vec![Event::Ended { status }, Event::Prompted, ready];
+        }
         let Phase::Running { guess: Some(guess), .. } = &mut self.phase else { return vec![ready] };
         self.phase =
             guess.earlier.take().map_or(Phase::Prompt, |so_far| Phase::reading(so_far, true, 1));
@@ -260,7 +300,15 @@ impl Shell {
             {
                 events.push(Event::Withdrawn);
             }
-            Phase::Running { .. } => events.push(Event::Ended { status }),
+            Phase::Running { command, .. } | Phase::Between { command, .. }
+                if self.dialect == Some(Dialect::Bash)
+                    && self.says_ready
+                    && command.text.contains(&b'\n') =>
+            {
+                self.phase = Phase::Between { command, status, since: Vec::new() };
+                return events;
+            }
+            Phase::Running { .. } | Phase::Between { .. } => events.push(Event::Ended { status }),
             Phase::Reading { command, continued, last_line_rows, echo, .. } => {
                 let cancelled = status == INTERRUPTED || (continued && status != SYNTAX_ERROR);
                 // A line that is only put back for editing, as by `histverify`, draws no complaint.

@@ -452,10 +452,9 @@ impl Driver {
         if text.is_empty() {
             return;
         }
-        if let Some(depth) = self.levels.iter().rposition(Level::is_hooked)
-            && self.levels[depth].shell.print(&text)
-        {
-            self.record(depth, &text);
+        if let Some(depth) = self.levels.iter().rposition(Level::is_hooked) {
+            let output = self.levels[depth].shell.print(&text);
+            self.record(depth, &output);
         } else if self.program.is_some() {
             self.record(0, &text);
         }

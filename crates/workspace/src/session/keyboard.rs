@@ -10,10 +10,13 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use hopline_route::Typed;
+use hopline_terminal::keys;
+use hopline_terminal::shell::bootstrap::Dialect;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::driver::Driver;
 use super::question::Question;
+use super::run::Run;
 use super::typed::TypedLines;
 
 pub(super) const CTRL_C: u8 = 0x03;
@@ -111,14 +114,25 @@ impl Driver {
     }
 
     pub fn forward(&mut self, input: Input) {
-        let Some(&last) = input.bytes.last() else { return };
-        if let Some(held) = &mut self.keyboard.held {
-            return held.push_back(input);
+        if input.bytes.is_empty() {
+            return;
+        }
+        let top = self.top();
+        let reply = keys::is_reply(&input.bytes);
+        let waiting = self.levels[top].shell.dialect.filter(|_| self.levels[top].ready);
+        match (&mut self.keyboard.held, waiting.filter(|_| reply)) {
+            // Each asks about the cursor at its prompt. Were the answer held, ash would leave it for
+            // the next command to read, and fish would wait for it.
+            (Some(_), Some(Dialect::Ash)) => return,
+            (Some(_), Some(Dialect::Fish)) if self.run.as_ref().is_some_and(Run::is_summoned) => {}
+            (Some(held), _) => return held.push_back(input),
+            (None, _) => {}
         }
         self.keyboard.sent.push(&input.bytes);
-        let top = self.top();
-        self.levels[top].keys.push(&input.bytes);
-        self.keyboard.eof = (last == CTRL_D).then(Instant::now);
+        if !reply {
+            self.levels[top].keys.push(&input.bytes);
+            self.keyboard.eof = keys::ends_with_control(&input.bytes, b'd').then(Instant::now);
+        }
         if let Some(channel) = self.channel(top) {
             channel.send(input);
         }

@@ -139,6 +139,10 @@ impl Run {
         (!matches!(self.output[..], [] | [b'\r'])).then(|| self.sink.clone())
     }
 
+    pub fn is_summoned(&self) -> bool {
+        matches!(self.stage, Stage::Summoned(_))
+    }
+
     pub fn is_congested(&self) -> bool {
         self.output.len() > MAX_BACKLOG
     }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2016,SC2139,SC1090,SC1091
+# shellcheck shell=sh disable=SC2154,SC2016,SC2139,SC3043,SC1090,SC1091
 # The hooks of BusyBox's ash, which stand in for the file that $ENV names. It has no hook but its
 # prompt strings and binds no keys, so the daemon reads a typed line off the screen, and types a word
 # of this shell's own to have it fetch one.
@@ -40,6 +40,8 @@ __hopline_install() {
 # Takes a line from the daemon into __hopline_command, and keeps the status for it to see.
 __hopline_fetch() {
     set -- "$?"
+    local -
+    set +a
     __hopline_command=
     if __hopline_ask fetch && [ -n "$__hopline_reply" ]; then
         __hopline_command=$__hopline_reply
@@ -61,7 +63,12 @@ __hopline_exec() {
 }
 
 __hopline_restart() {
-    __hopline_follow exec "$@"
+    __hopline_call exec "$@"
+}
+
+__hopline_call() {
+    { local - && set +ax; } 2>/dev/null
+    __hopline_follow "$@"
 }
 
 __hopline_start() {
@@ -70,7 +77,7 @@ __hopline_start() {
         # A function of the user's own by that name stays.
         case $(type "$__hopline_name") in
         *function* | *'not found') ;;
-        *) eval "$__hopline_name() { __hopline_follow $__hopline_name \"\$@\"; }" ;;
+        *) eval "$__hopline_name() { __hopline_call $__hopline_name \"\$@\"; }" ;;
         esac
         [ -z "$__hopline_alias" ] || eval "alias $__hopline_alias"
     done

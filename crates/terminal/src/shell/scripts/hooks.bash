@@ -24,8 +24,7 @@ __hopline_read() {
 eval "__hopline_variables() { __hopline_names=($(printf '"${!%s@}" ' {A..Z} _ {a..z})); }"
 
 __hopline_standing() {
-    local - __hopline_name __hopline_names __hopline_now='' __hopline_pairs=()
-    set +u
+    local __hopline_name __hopline_names __hopline_now='' __hopline_pairs=()
     __hopline_variables
     for __hopline_name in "${__hopline_names[@]}"; do
         [[ ${!__hopline_name@a} == *x* && -v $__hopline_name ]] || continue
@@ -45,43 +44,56 @@ __hopline_standing() {
     __hopline_mark standing "$PWD" "$__hopline_umask"
 }
 
+# The way in for every hook, clear of the user's options. In bash 4.4, `local -` would turn history
+# on for the rest of PROMPT_COMMAND.
+__hopline_enter() {
+    local __hopline_found=$? __hopline_flags=${-//[^aeux]/}
+    set +aeux
+    "__hopline_$1"
+    [[ -z $__hopline_flags ]] || set "-$__hopline_flags"
+    [[ $1 != 'done' ]] || return "$__hopline_found"
+}
+
 # First in PROMPT_COMMAND, so that what the user's own prints is not the command's output.
 __hopline_done() {
-    __hopline_status=$?
+    __hopline_status=${__hopline_status:-$__hopline_found}
     __hopline_mark 'done'
-    return "$__hopline_status"
 }
 
 # Last in PROMPT_COMMAND, so that it sees the prompt and environment that the user's own leaves.
 __hopline_prompt() {
-    __hopline_status=${__hopline_status:-$?}
+    __hopline_parsed
+    unset -v __hopline_overdue
     __hopline_install
     __hopline_standing
-    __hopline_mark prompt "$__hopline_status"
+    __hopline_mark prompt "${__hopline_status:-$__hopline_found}"
     unset -v __hopline_status
 }
 
-# Puts back whatever a start-up file or a command has overwritten.
+# Puts back whatever a start-up file or a command has overwritten. These strings only name variables,
+# since users export and print them.
 __hopline_install() {
-    local first='{ __hopline_done "$_" && : "$_"; } 2>/dev/null' last='{ __hopline_prompt "$_"; } 2>/dev/null'
-    [[ ${PS0-} == *__hopline_started* ]] || PS0=${PS0-}'${__hopline_started-}'
-    [[ ${PS2-} == *__hopline_more* ]] || PS2=${PS2-}'\[${__hopline_more-}\]'
-    [[ ${PS1-} == *"$__hopline_prefix"* ]] || PS1=$__hopline_prefix${PS1-}
-    [[ $PS1 == *__hopline_ready* ]] || PS1+='\[${__hopline_ready-}\]'
+    local first='{ "${__hopline_hook-:}" done "$_" && : "$_"; } 2>/dev/null'
+    local last='{ "${__hopline_hook-:}" prompt "$_"; } 2>/dev/null'
+    # If a command drops our PROMPT_COMMAND, the prompt string reports instead, at a fork's cost.
+    local start='${__hopline_overdue+$({ __hopline_enter prompt; } 2>/dev/null)}${__hopline_prefix-}'
+    # Unlike an assignment, `declare` survives a read-only variable.
+    [[ ${PS0-} == *__hopline_started* ]] || declare -g PS0+='${__hopline_started-}'
+    [[ ${PS2-} == *__hopline_more* ]] || declare -g PS2+='\[${__hopline_more-}\]'
+    [[ ${PS1-} == *__hopline_prefix* ]] || declare -g PS1="$start${PS1-}"
+    [[ $PS1 == *__hopline_ready* ]] || declare -g PS1+='\[${__hopline_ready-}\]'
     shopt -s promptvars
-    [[ -z ${__hopline_exec-} ]] || unalias exec
-    __hopline_exec=
-    [[ -v PROMPT_COMMAND ]] || declare -g PROMPT_COMMAND=
+    [[ -n ${PROMPT_COMMAND+set} ]] || declare -g PROMPT_COMMAND=
     if [[ ${PROMPT_COMMAND@a} == *r* ]]; then
-        # Audited hosts make it read-only. The prompt string can report instead, at a fork's cost.
-        [[ $PS1 == *__hopline_prompt* ]] || PS1='$(__hopline_prompt 2>/dev/null)'$PS1
+        # Audited hosts make it read-only.
+        __hopline_overdue=1
         return
     fi
-    [[ $PROMPT_COMMAND == *__hopline_done* ]] || PROMPT_COMMAND=$first${PROMPT_COMMAND:+$'\n'}$PROMPT_COMMAND
-    if [[ ${PROMPT_COMMAND[*]} == *__hopline_prompt* ]]; then
+    [[ ${PROMPT_COMMAND-} == "$first"* ]] || PROMPT_COMMAND=$first${PROMPT_COMMAND:+$'\n'}${PROMPT_COMMAND-}
+    if [[ ${PROMPT_COMMAND[*]} == *"$last"* ]]; then
         return
-    elif ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
-        # As an element of its own, it outlives an assignment.
+    elif ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)) && [[ ${PROMPT_COMMAND@a} != x ]]; then
+        # As an element of its own, it outlives an assignment. But an array cannot be exported.
         PROMPT_COMMAND+=("$last")
     else
         # shellcheck disable=SC2179
@@ -89,14 +101,25 @@ __hopline_install() {
     fi
 }
 
+# Changes back what was changed for the parsing of one line.
+__hopline_parsed() {
+    [[ -z ${__hopline_exec-} ]] || unalias exec
+    [[ -z ${__hopline_literal-} ]] || set -H
+    unset -v __hopline_exec __hopline_literal
+}
+
 # Reports the line that is about to be accepted. Unlike a DEBUG trap or the history list, the line
 # editor sees every command whole, and is ours without taking anything from the user.
 __hopline_accept() {
+    __hopline_parsed
     local hidden=
     [[ -o history ]] || hidden=1
     [[ $READLINE_LINE == ' '* && ${HISTCONTROL-} == *ignore@(space|both)* ]] && hidden=1
     __hopline_mark line "$READLINE_LINE" "$hidden"
+    # The prompt string has reported, or is about to, from a subshell whose memory is lost.
+    [[ -z ${__hopline_overdue-} && $READLINE_LINE != *$'\n'* ]] || unset -v __hopline_exported
     __hopline_install
+    __hopline_overdue=1
     # A function named exec would break `exec 5>file`, so an alias stands in for this line alone.
     if [[ $READLINE_LINE == *([[:blank:]])exec+([[:blank:]])[!-]* && $READLINE_LINE != *[\<\>]* ]]; then
         alias exec='__hopline_call exec'
@@ -104,7 +127,14 @@ __hopline_accept() {
     fi
 }
 
-# Takes a line from the daemon and lets the next key of the macro accept it.
+# The shell is about to run what an editor leaves, which no hook sees, and with no new prompt.
+__hopline_edit() {
+    __hopline_mark line "$READLINE_LINE" hidden
+    __hopline_mark started
+}
+
+# Takes a line from the daemon and lets the next key of the macro accept it. A program's line is not
+# expanded from history.
 __hopline_fetch() {
     bind '"\e[7774~": redraw-current-line'
     if [[ -n $READLINE_LINE ]]; then
@@ -113,24 +143,34 @@ __hopline_fetch() {
         __hopline_mark resumed
         READLINE_LINE=$__hopline_reply
         __hopline_accept
+        if [[ -o histexpand && $READLINE_LINE == *[\!^]* ]]; then
+            set +H
+            __hopline_literal=1
+        fi
         bind '"\e[7774~": accept-line'
     fi
 }
 
 __hopline_call() {
-    { local - && set +x; } 2>/dev/null
+    { local - && set +aux; } 2>/dev/null
     __hopline_follow "$@"
 }
 
-__hopline_bind() {
-    bind -m "$1" -x '"\e[7770~": { __hopline_accept "$_"; } 2>/dev/null'
-    bind -m "$1" -x '"\e[7773~": { __hopline_fetch "$_"; } 2>/dev/null'
-    bind -m "$1" '"\e[7771~": accept-line' '"\C-m": "\e[7770~\e[7771~"' '"\C-j": "\e[7770~\e[7771~"'
-    bind -m "$1" '"\e[24;8~": "\e[7773~\e[7774~"'
+# In keymap $1, has each key that is bound to the function $2 call the hook on key $3 first, and
+# press $5 afterwards. The function moves to key $4.
+__hopline_precede() {
+    local keys key
+    keys=$(bind -m "$1" -q "$2") || return 0
+    bind -m "$1" "\"\\e[$4~\": $2"
+    for key in '\C-m' '\C-j' '\C-o' '\C-x\C-e' v; do
+        [[ $keys != *"\"$key\""* ]] || bind -m "$1" "\"$key\": \"\\e[$3~\\e[$4~${5-}\""
+    done
 }
 
 __hopline_start() {
-    local name IFS=' '
+    local name key IFS=' ' call='{ __hopline_enter HOOK "$_"; } 2>/dev/null'
+    # Older versions take a brace for a word when a command is half read.
+    ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)) || call='__hopline_enter HOOK "$_" 2>/dev/null'
     for name in $__hopline_programs; do
         # A function of the user's own by that name stays.
         if type -P "$name" && ! declare -F "$name"; then
@@ -138,12 +178,16 @@ __hopline_start() {
         fi
     done >/dev/null
     for name in emacs vi-insert vi-command; do
-        __hopline_bind "$name"
+        for key in 7770:accept 7773:fetch 7775:edit 7777:prompt; do
+            bind -m "$name" -x "\"\\e[${key%:*}~\": ${call/HOOK/${key#*:}}"
+        done
+        bind -m "$name" '"\e[24;8~": "\e[7773~\e[7774~"'
+        __hopline_precede "$name" accept-line 7770 7771
     done
-    if [[ $(bind -m emacs -q operate-and-get-next) == *'"\C-o"'* ]]; then
-        bind -m emacs '"\e[7772~": operate-and-get-next' '"\C-o": "\e[7770~\e[7772~"'
-    fi
-    # The prompt strings only name these, since users export and print them.
+    __hopline_precede emacs operate-and-get-next 7770 7772
+    __hopline_precede emacs edit-and-execute-command 7775 7776 '\e[7777~'
+    __hopline_precede vi-command vi-edit-and-execute-command 7775 7776 '\e[7777~'
+    __hopline_hook=__hopline_enter
     for name in started more ready; do
         printf -v "__hopline_$name" '\e]7770;%s%s%s\a' "$__hopline_token" "$name" "$__hopline_token"
     done
@@ -171,4 +215,4 @@ elif [[ -r ~/.bashrc ]]; then
     . ~/.bashrc
 fi
 
-{ __hopline_start; } 2>/dev/null
+{ __hopline_enter start; } 2>/dev/null

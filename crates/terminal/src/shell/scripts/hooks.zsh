@@ -147,6 +147,7 @@ __hopline_start() {
 # stderr off, which keeps the secret out of `set -x`.
 __hopline_enter() {
     { "$@" || : } 2>/dev/null <>/dev/tty
+    [[ ! -o all_export ]] || typeset -gm +x '__hopline_*'
 }
 
 __hopline_done() { __hopline_enter __hopline_mark 'done' }

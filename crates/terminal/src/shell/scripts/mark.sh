@@ -9,6 +9,8 @@ __hopline_mark() {
         __hopline_text="$__hopline_text$__hopline_token;$__hopline_field"
     done
     printf '\033]7770;%s%s%s\007' "$__hopline_token" "$__hopline_text" "$__hopline_token" >&0
+    # Under `set -a` it would be exported, with the secret in it.
+    unset -v __hopline_text __hopline_field
 }
 
 # Until the shell has announced a secret of its own, the nonce vouches for markers.
