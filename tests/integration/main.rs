@@ -4,6 +4,7 @@ mod attach;
 mod background_jobs;
 mod daemon;
 mod exec;
+mod files;
 mod fleet;
 mod history;
 mod jobs;

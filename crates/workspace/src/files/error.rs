@@ -101,7 +101,10 @@ const SYSTEM_ERRORS: &[(&str, &[&str])] = &[
 /// The code and the usual wording of the system error that ends a utility's complaint. Only the
 /// end counts, since the rest may be a file's name.
 pub(super) fn system_error(line: &str) -> Option<(&'static str, &'static str)> {
-    let line = line.to_ascii_lowercase();
+    // When a disk fills in the middle of a block, GNU tar asks no further.
+    let short_write = line.contains(": Wrote only ") && line.ends_with(" bytes");
+    let line =
+        if short_write { "no space left on device".into() } else { line.to_ascii_lowercase() };
     let (code, wordings) =
         SYSTEM_ERRORS.iter().find(|(_, wordings)| wordings.iter().any(|it| line.ends_with(it)))?;
     Some((code, wordings[0]))

@@ -146,6 +146,7 @@ put() {
 aim() {
     [ -n "$name" ] || return 0
     case $path in */) ;; *) [ -d "$path" ] || return 0 ;; esac
+    path=${path%/.}
     path=${path%/}/$name
     [ ! -L "$path" ] || conflict "$path"
 }

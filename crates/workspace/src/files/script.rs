@@ -209,9 +209,14 @@ fn failure(path: String, ending: &Ending, mut complaints: Vec<String>) -> FileEr
         }
         // The shell's statuses for a utility that it cannot run are about that, not about the file.
         (Ending::Status(..126), Some((code, reason))) => FileError::System { path, code, reason },
-        _ => FileError::Failed {
-            path,
-            detail: last.unwrap_or_else(|| printable(format!("the command ended with {ending}"))),
-        },
+        _ => {
+            // The very last line may only say that there were errors.
+            let lines: Vec<_> = complaints.pop().into_iter().chain(last).collect();
+            let ended = printable(format!("the command ended with {ending}"));
+            FileError::Failed {
+                path,
+                detail: if lines.is_empty() { ended } else { lines.join("; ") },
+            }
+        }
     }
 }

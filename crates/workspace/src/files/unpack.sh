@@ -26,6 +26,7 @@ merge() {
 }
 
 aim
+path=${path%/.}
 path=${path%/}
 if absent "$path/"; then
     [ ! -L "$path" ] || conflict "$path"
