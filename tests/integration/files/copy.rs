@@ -24,6 +24,7 @@ fn a_tree_goes_there_and_back() {
         place.call(&["cp", &local(place, "tree/run"), "bin/"]).ok();
         assert_eq!(place.there("stat -c %a bin/run"), "755");
         place.call(&["cp", "tree", "other"]).refused("-r");
+        place.call(&["cp", "-r", "tree", "tree/a"]).refused("into itself");
     });
 }
 

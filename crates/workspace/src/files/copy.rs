@@ -94,10 +94,6 @@ async fn copy_tree(
     name: &[u8],
     progress: &watch::Sender<Progress>,
 ) -> Result<Copied, FileError> {
-    let mut source = Script::new(from).code(include_str!("pack.sh")).start().await?;
-    let total = source.field().await?.to_str_lossy().parse().unwrap_or_default();
-    progress.send_replace(Progress { bytes: 0, total });
-
     let nonce = nonce();
     let (input, mut sink) = Script::new(to)
         .set("nonce", &nonce)
@@ -109,12 +105,21 @@ async fn copy_tree(
         .await?;
     let staging = format!(".hopline-{nonce}.d");
 
-    // The tar library blocks, so it runs on a thread, which is told if this future is dropped.
-    let abandoned = CancellationToken::new();
-    let _guard = abandoned.clone().drop_guard();
-    let (umask, progress) = (to.context.umask, progress.clone());
-    let relayed =
-        blocking(move || relay(source, input, umask, &staging, &progress, &abandoned)).await;
+    // With the staging folder made first, a copy into itself is sure to meet it in the archive.
+    sink.field().await?;
+
+    let relayed = async {
+        let mut source = Script::new(from).code(include_str!("pack.sh")).start().await?;
+        let total = source.field().await?.to_str_lossy().parse().unwrap_or_default();
+        progress.send_replace(Progress { bytes: 0, total });
+
+        // The tar library blocks, so it runs on a thread, which is told if this future is dropped.
+        let abandoned = CancellationToken::new();
+        let _guard = abandoned.clone().drop_guard();
+        let (umask, progress) = (to.context.umask, progress.clone());
+        blocking(move || relay(source, input, umask, &staging, &progress, &abandoned)).await
+    };
+    let relayed = relayed.await;
 
     // Even if the source failed, the script clears up before the caller hears.
     let answer = async {

@@ -138,3 +138,21 @@ impl Reading {
         Ok(Some(content))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use hopline_route::{Context, Link};
+
+    use super::*;
+
+    /// The real ones, such as `/proc/kmsg`, are for root, and reading them takes what they hold.
+    #[tokio::test]
+    async fn a_file_of_the_kernel_that_waits_for_data_is_given_up() {
+        let context =
+            Context { link: Link::local(), cwd: b"/".into(), env: Default::default(), umask: 0 };
+        let target = Target { context, authority: None, path: "/proc/version".into() };
+        let mut reading = target.read(Range::ALL, false).await.unwrap();
+        reading.running = Script::new(&target).code("read -r _").start().await.unwrap();
+        assert!(matches!(reading.next().await, Err(FileError::Blocks(_))));
+    }
+}

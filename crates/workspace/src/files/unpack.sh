@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Unpacks a checked archive, holding "tree" and then "complete", and makes $path a copy of the tree.
-# Prints one field: the path. Nothing under $path changes until the whole tree is here, and no
-# symbolic link under it is followed.
+# Prints an empty field when it is ready for the archive, and at the end one with the path. Nothing
+# under $path changes until the whole tree is here, and no symbolic link under it is followed.
 
 present() { [ -e "$1" ] || [ -L "$1" ]; }
 real_folder() { [ -d "$1" ] && [ ! -L "$1" ]; }
@@ -40,7 +40,7 @@ fi
 work=$folder/.hopline-$nonce.d
 trap 'rm -rf "$work"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
-mkdir -m 700 "$work" && tar -xmof - -C "$work" || exit
+mkdir -m 700 "$work" && printf '\0' && tar -xmof - -C "$work" || exit
 [ -e "$work/complete" ] || exit "$INCOMPLETE"
 
 moving=
