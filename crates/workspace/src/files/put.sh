@@ -66,7 +66,11 @@ swap() {
 # pour FROM SIZE: writes over $file without truncating it first. It so keeps its blocks, and the
 # old content still fits when the disk is full.
 pour() {
-    cat "$1" 1<>"$file" && settle "$file" "$2"
+    cat "$1" 1<>"$file" && settle "$file" "$2" || return
+    # Writing clears setuid and setgid, unless root does it. The owner can put them back.
+    case $old_mode in
+    ????) [ "$(examine %a %Mp%Lp "$file")" = "$old_mode" ] || chmod "$old_mode" "$file" || : ;;
+    esac
 }
 
 overwrite() {
@@ -86,6 +90,7 @@ overwrite() {
     set +C
     [ ! -f /proc/self/fd/4 ] || saved=/proc/self/fd/4
     cat "$file" >&4 && old_size=$(examine %s %z -L "$saved") || return
+    old_mode=$(examine %a %Mp%Lp "$file")
     pour "$staged" "$size" && return
     pour "$saved" "$old_size" && return 1
     printf '\n%s\n' "$backup" >&2
