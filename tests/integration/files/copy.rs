@@ -82,3 +82,17 @@ fn a_copy_shows_progress_on_a_terminal() {
     terminal.expect("/3.00 MiB");
     assert_eq!(terminal.finish(), 0);
 }
+
+#[test]
+fn with_one_session_to_spare_tools_queue_and_none_hangs() {
+    let sshd = BASTION.sshd("MaxSessions 3");
+    let hopline = Hopline::new().walk(&[&format!("ssh {}", sshd.destination())]);
+    let place = Place::enter(&hopline, BASTION, "ops");
+    place.sh("for n in 1 2 3 4 5 6; do echo $n | hopline write f$n & done; wait").ok();
+    assert_eq!(place.call(&["grep", "."]).ok().lines().count(), 6);
+    place.call(&["cp", "f1", &local(&place, "f")]).ok();
+    place.call(&["cp", "f1", "g"]).ok();
+    place.there("truncate -s 1G large");
+    place.call(&["cp", "large", "g"]).refused("MaxSessions");
+    assert_eq!(place.call(&["read", "g"]).ok(), "1");
+}

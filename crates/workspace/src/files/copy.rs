@@ -54,9 +54,10 @@ impl Files {
         to: &[u8],
         options: &CopyOptions,
     ) -> Result<Copied, FileError> {
-        let (from, to) = (self.locate(from).await?, self.locate(to).await?);
+        let (mut from, mut to) = (self.locate(from).await?, self.locate(to).await?);
         // Such a copy holds one session while it waits for another, so several could starve each other.
         let one_hop = from.authority.is_some() && to.authority.is_some();
+        (from.paired, to.paired) = (one_hop, one_hop);
         let _turn = if one_hop { Some(turn::take(&to.with_path("")).await) } else { None };
 
         let (_, name) = path::split(from.path.strip_suffix(b"/").unwrap_or(&from.path));

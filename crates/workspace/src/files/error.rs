@@ -32,6 +32,11 @@ pub enum FileError {
     Conflict(String),
     #[error("{path} has either its old content or the new, because {loss}")]
     Unconfirmed { path: String, loss: Loss },
+    #[error(
+        "a copy within one host needs two sessions, and the server's MaxSessions leaves no second \
+         one now; use `hopline exec` with cp"
+    )]
+    NoSecondSession,
     #[error("{0} cannot be copied into itself")]
     IntoItself(String),
     #[error("{path} could be neither written nor restored; its old content is in {backup}")]
@@ -68,6 +73,7 @@ impl FileError {
             Self::Changed(_) => "file_changed",
             Self::Incomplete(_) => "incomplete",
             Self::Conflict(_) | Self::IntoItself(_) => "conflict",
+            Self::NoSecondSession => "busy",
             Self::Damaged { .. } => "damaged",
             Self::TooLarge { .. } => "too_large",
             Self::Edit { reason, .. } => reason.code(),

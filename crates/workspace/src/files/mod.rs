@@ -74,6 +74,8 @@ struct Target {
     context: Context,
     authority: Option<String>,
     path: BString,
+    /// Its caller needs two of the link's sessions at once, and so must not queue for ever.
+    paired: bool,
 }
 
 impl Files {
@@ -88,7 +90,7 @@ impl Files {
             Side::Workspace => (self.workspace.clone(), self.authority.clone()),
             Side::Local => (self.local.clone(), None),
         };
-        let mut target = Target { context, authority, path: text.into() };
+        let mut target = Target { context, authority, path: text.into(), paired: false };
         let base = match parsed.base {
             Base::Root => b"/".to_vec(),
             Base::Directory => target.context.cwd.clone(),

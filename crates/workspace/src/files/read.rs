@@ -150,7 +150,8 @@ mod tests {
     async fn a_file_of_the_kernel_that_waits_for_data_is_given_up() {
         let context =
             Context { link: Link::local(), cwd: b"/".into(), env: Default::default(), umask: 0 };
-        let target = Target { context, authority: None, path: "/proc/version".into() };
+        let target =
+            Target { context, authority: None, path: "/proc/version".into(), paired: false };
         let mut reading = target.read(Range::ALL, false).await.unwrap();
         reading.running = Script::new(&target).code("read -r _").start().await.unwrap();
         assert!(matches!(reading.next().await, Err(FileError::Blocks(_))));

@@ -4,6 +4,7 @@
 //! with the system's utilities first on its path, whatever the person's shell exports.
 
 use std::io;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use hopline_route::{Ending, Exit, LinkError, Reader, Writer, quote, stripped};
@@ -17,6 +18,7 @@ use super::{FileError, Target, printable};
 const FIELD_LIMIT: u64 = 4 << 20;
 const COMPLAINT_LIMIT: u64 = 16 << 10;
 const WARNING_LIMIT: usize = 20;
+const PAIR_PATIENCE: Duration = Duration::from_secs(10);
 pub(super) const CHUNK: usize = 256 << 10;
 
 // The statuses of prelude.sh.
@@ -82,7 +84,10 @@ impl<'a> Script<'a> {
     }
 
     pub async fn start_with_input(self) -> Result<(Writer, Running), FileError> {
-        let process = self.target.context.link.command(&self.text).await?;
+        let command = self.target.context.link.command(&self.text);
+        let patience = if self.target.paired { PAIR_PATIENCE } else { Duration::MAX };
+        let process = tokio::time::timeout(patience, command).await;
+        let process = process.map_err(|_| FileError::NoSecondSession)??;
         let running = Running {
             target: self.target.clone(),
             output: BufReader::with_capacity(CHUNK, process.stdout),
