@@ -7,6 +7,7 @@ mod exec;
 mod files;
 mod fleet;
 mod history;
+mod hop;
 mod jobs;
 mod mount;
 mod story;

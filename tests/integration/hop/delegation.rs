@@ -1,0 +1,109 @@
+//! Hops that the parent's own `ssh` carries.
+
+use super::*;
+
+#[test]
+fn past_a_bastion_that_forbids_forwarding_hops_switches_and_files_work() {
+    let baseline = Baseline::take(&[NOFORWARD, BOOKWORM, BUSYBOX]);
+    let hopline = Hopline::new().walk(&["ssh noforward", "ssh bookworm", "sudo -i"]);
+    assert_eq!(hopline.exec("id -un; uname -n"), "root\nbookworm");
+    assert_eq!(std::fs::read(hopline.mount().join("etc/hostname")).unwrap(), b"bookworm\n");
+    let hopline = hopline.walk(&["exit", "ssh busybox"]);
+    assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "busybox");
+    let kinds = serde_json::json!([IN_PROCESS, DELEGATED, DELEGATED]);
+    assert_eq!(hopline.status()["active"]["kinds"], kinds);
+
+    hopline.call(&["run", "exit 4"]).exits(4);
+    let hopline = hopline.walk(&["exit 0", "sudo -i"]);
+    assert_eq!(hopline.exec("id -un; uname -n"), "root\nnoforward");
+    let _hopline = hopline.walk(&["exit", "exit"]);
+    baseline.assert_restored();
+}
+
+#[test]
+fn a_port_forward_works_and_the_next_hop_is_followed() {
+    let mut both = SideBySide::new();
+    let args = "-L $PWD/$SEAT.socket:app:22 bastion";
+    both.enter(args, &[], "ops@bastion", DELEGATED);
+    assert_eq!(both.hopline.sh("socat -u UNIX:ours.socket,readbytes=7 -").ok(), "SSH-2.0");
+    both.enter("app", &[], "deploy@app", DELEGATED);
+    assert_eq!(both.hopline.call(&["read", "/etc/hostname"]).ok(), "app");
+}
+
+#[test]
+fn a_password_hop_is_made_in_process_through_a_delegated_one() {
+    let (user, sshd) = (BASTION.user("bash"), APP.sshd("PasswordAuthentication yes"));
+    user.write(".ssh/known_hosts", &format!("app {}\n", host_key(APP)));
+    let mut both = SideBySide::new();
+    both.enter(&format!("-o IPQoS=ef {}", user.login()), &[], &user.login(), DELEGATED);
+    both.visit(&format!("-l svc {}", sshd.destination()), &[("password: ", PASSWORD)], "svc@app");
+    both.fails("-p 9 app", &[], "ssh: connect to host app port 9: Connection refused");
+}
+
+#[test]
+fn no_credential_is_asked_for_twice() {
+    let sshd = BASTION.sshd("AllowStreamLocalForwarding no");
+    let code = verification_code();
+    let mut both = SideBySide::new();
+    both.enter(&sshd.destination(), &[], "ops@bastion", IN_PROCESS);
+    both.enter("mfa", &[("Password: ", PASSWORD), ("code: ", &code)], "ops@mfa", DELEGATED);
+    assert_eq!(both.hopline.call(&["read", "/etc/hostname"]).ok(), "mfa");
+    assert_eq!(both.seats[1].text().matches("Password: ").count(), 1);
+}
+
+#[test]
+fn a_server_that_takes_only_gssapi_is_left_to_ssh() {
+    let sshd = BASTION.sshd("GSSAPIAuthentication yes\nPubkeyAuthentication no");
+    let mut both = SideBySide::new();
+    let shown = both.fails(&sshd.destination(), &[], "Permission denied (gssapi-");
+    assert_eq!(shown[1], shown[0]);
+    // Plain ssh, our own try, and the parent's ssh.
+    assert_eq!(sshd.log().matches("Connection from").count(), 3, "{}", sshd.log());
+}
+
+#[test]
+fn the_persons_own_master_is_shared_and_left_running() {
+    let sshd = BASTION.sshd("PasswordAuthentication yes");
+    let mut both = SideBySide::new();
+    let args = format!("-o ControlPath=$PWD/$SEAT-%r -l svc {}", sshd.destination());
+    let persistent = format!("-o ControlMaster=auto -o ControlPersist=60 {args}");
+    both.enter(&persistent, &[("password: ", PASSWORD)], "svc@bastion", DELEGATED);
+    both.leave();
+    both.enter(&args, &[], "svc@bastion", DELEGATED);
+    both.leave();
+    assert_eq!(both.same(&format!("ssh -O exit {args}")), "Exit request sent.");
+    assert_eq!(sshd.log().matches("Accepted").count(), 2);
+}
+
+#[test]
+fn a_killed_daemon_leaves_no_master_or_socket() {
+    let baseline = Baseline::take(&[BASTION, APP]);
+    let hopline = Hopline::new().walk(&["ssh -o IPQoS=ef bastion", "ssh app"]);
+    hopline.kill_daemon();
+    baseline.assert_restored();
+    eventually(|| match LAPTOP.root("find /tmp -maxdepth 1 -name 'hopline-????????????????'") {
+        left if left.is_empty() => Ok(()),
+        left => Err(left),
+    });
+}
+
+#[test]
+fn with_no_folder_for_a_socket_the_login_still_works() {
+    let user = BASTION.user("bash");
+    user.write(".ssh/known_hosts", &format!("app {}\n", host_key(APP)));
+    let guest = APP.user("bash");
+    guest.write(
+        ".ssh/authorized_keys",
+        &user.sh("ssh-keygen -qt ed25519 -N '' -f .ssh/id_ed25519; cat .ssh/*.pub"),
+    );
+    let _disks = ["/tmp", "/var/tmp", "/dev/shm"].map(|folder| BASTION.disk(folder, "ro"));
+    let hopline = Hopline::new().walk(&[&format!("ssh {}", user.login())]);
+    let login = format!("ssh {}", guest.login());
+
+    let hopline = hopline.walk(&[&login]);
+    assert_eq!(hopline.status()["active"]["kinds"][1], IN_PROCESS, "the home folder serves");
+    let hopline = hopline.walk(&["exit", "chmod u-w ~"]);
+    hopline.call(&["run", &login]).refused("no folder can be written");
+    assert_eq!(ask(&mut hopline.attach(), "uname -n"), "app");
+    assert_eq!(hopline.exec("uname -n"), "bastion");
+}

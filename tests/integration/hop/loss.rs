@@ -1,0 +1,131 @@
+//! A lost link fails closed, and comes back with one command.
+
+use std::time::Duration;
+
+use super::*;
+
+#[track_caller]
+fn assert_everything_is_refused(hopline: &Hopline, hop: &str) {
+    for call in [&["exec", "touch ran"][..], &["run", "touch ran"], &["read", "/etc/hostname"]] {
+        let answer = hopline.json(call);
+        assert_eq!(answer["code"], "workspace_unavailable", "{answer}");
+        assert!(answer["error"].as_str().unwrap().contains(hop), "{answer}");
+    }
+    assert!(!hopline.cwd().join("ran").exists());
+}
+
+/// The one slow test: it waits out the keepalives and then the heartbeats, on every kind of link.
+#[test]
+fn a_silent_cut_is_noticed_named_and_leaves_nothing() {
+    let baseline = Baseline::take(&[BASTION, APP, DB, BUSYBOX, NOFORWARD, BOOKWORM]);
+    let hopline = Hopline::new();
+    let routes = [
+        ("main", &["ssh bastion", "ssh app", "ssh db"][..], "ops@bastion"),
+        ("dropbear", &["ssh busybox"], "ops@busybox"),
+        ("carried", &["ssh noforward", "ssh bookworm"], "ops@noforward"),
+        ("delegated", &["ssh -o IPQoS=ef bookworm"], "ops@bookworm"),
+    ];
+    let waiting = routes.map(|(terminal, lines, _)| {
+        lines.iter().for_each(|line| _ = hopline.call(&["-t", terminal, "run", line]).ok());
+        hopline.spawn(&["-t", terminal, "exec", "echo started; sleep 999"])
+    });
+    waiting.iter().for_each(|job| job.expect("started"));
+    let mut seat = hopline.attach();
+    seat.enter(r"printf '\033[?1049h\033[?1000h'; cat");
+    let modes = TermMode::ALT_SCREEN | TermMode::MOUSE_REPORT_CLICK;
+    seat.expect_modes(|now| now.contains(modes));
+
+    let cuts = [BASTION, BUSYBOX, NOFORWARD, BOOKWORM].map(|host| LAPTOP.cut(host));
+    for (job, (terminal, _, hop)) in waiting.into_iter().zip(routes) {
+        job.finish().refused(&format!("the link to {hop} is lost"));
+        assert!(await_loss(&hopline, terminal).contains(hop));
+    }
+    seat.expect_modes(|now| !now.intersects(modes));
+    assert_everything_is_refused(&hopline, "ops@bastion");
+    baseline.assert_restored_within(Duration::from_secs(90));
+    drop(cuts);
+}
+
+#[test]
+fn the_configs_keepalives_are_used_and_reconnect_restores_the_directory() {
+    let quick = "-o ServerAliveInterval=1 -o ServerAliveCountMax=2";
+    let hopline =
+        Hopline::new().walk(&["ssh bastion", &format!("ssh {quick} app"), "ssh db", "cd /etc"]);
+    let cut = BASTION.cut(APP);
+    let reason = await_loss(&hopline, "main");
+    assert!(reason.contains("deploy@app is lost: the server has not answered for 3 s"), "{reason}");
+    assert_everything_is_refused(&hopline, "deploy@app");
+    drop(cut);
+    drop(APP.reset(BASTION));
+    hopline.call(&["reconnect"]).ok();
+    assert_eq!(hopline.exec("uname -n; pwd"), "db\n/etc");
+}
+
+#[test]
+fn reconnect_asks_again_for_a_password() {
+    let sshd = BASTION.sshd("PasswordAuthentication yes");
+    for options in ["", "-o IPQoS=ef"] {
+        let hopline = Hopline::new();
+        let mut seat = hopline.attach();
+        let login = format!("ssh {options} -l svc {}", sshd.destination());
+        converse(&mut seat, &login, &[("password: ", PASSWORD)]);
+        hopline.await_uri("ssh://svc@bastion/home/svc");
+        drop(LAPTOP.reset(BASTION));
+        await_loss(&hopline, "main");
+
+        let reconnect = hopline.spawn(&["reconnect"]);
+        seat.expect("password: ");
+        seat.enter(PASSWORD);
+        reconnect.finish().ok();
+        assert_eq!(hopline.exec("id -un"), "svc");
+    }
+}
+
+#[test]
+fn reconnect_tells_another_host_key_nothing_whatever_known_hosts_says() {
+    let _key = BASTION.change("ssh-keygen -qt ed25519 -N '' -f /etc/ssh/own", "rm /etc/ssh/own*");
+    let sshd = BASTION.sshd("HostKey /etc/ssh/own");
+    for options in ["", "-o IPQoS=ef"] {
+        let lax = "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null";
+        let hopline =
+            Hopline::new().walk(&[&format!("ssh {options} {lax} {}", sshd.destination())]);
+        let restarts = || sshd.log().matches("Server listening on 0.0.0.0").count();
+        let (before, logins) = (restarts(), sshd.log().matches("Accepted publickey").count());
+        BASTION.root(&format!(
+            "rm /etc/ssh/own*; ssh-keygen -qt ed25519 -N '' -f /etc/ssh/own
+             kill -HUP $(cat /var/log/sshd-{}/pid)",
+            sshd.port
+        ));
+        wait_until("sshd has its new key", || restarts() > before);
+        drop(LAPTOP.reset(BASTION));
+        await_loss(&hopline, "main");
+
+        let refusal = hopline.call(&["reconnect"]);
+        refusal.refused("cannot reach ops@bastion again");
+        assert!(refusal.out().contains("not the host that this route led to"), "{}", refusal.out());
+        assert_eq!(sshd.log().matches("Accepted publickey").count(), logins);
+        assert_everything_is_refused(&hopline, "ops@bastion");
+    }
+}
+
+#[test]
+fn an_idle_logout_spares_the_hop_beyond_and_strands_its_own() {
+    let hopline = Hopline::new().walk(&["ssh bastion", "readonly TMOUT=2; ssh app", "sleep 3"]);
+    assert_eq!(hopline.exec("uname -n"), "app");
+    hopline.run("readonly TMOUT=1");
+    await_loss(&hopline, "main");
+    assert_everything_is_refused(&hopline, "deploy@app");
+}
+
+#[test]
+fn after_a_killed_daemon_nothing_runs_locally_until_reconnect_or_reset() {
+    let hopline = Hopline::new().walk(&["ssh bastion", "ssh app", "cd /var"]);
+    hopline.kill_daemon();
+    assert_everything_is_refused(&hopline, "deploy@app");
+    hopline.call(&["reconnect"]).ok();
+    assert_eq!(hopline.exec("uname -n; pwd"), "app\n/var");
+
+    hopline.kill_daemon();
+    hopline.call(&["reset", "--yes"]).ok();
+    assert_eq!(hopline.exec("uname -n"), "laptop");
+}
