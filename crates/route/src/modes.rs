@@ -77,6 +77,32 @@ impl TerminalModes {
         Self(MODES.iter().map(|(opcode, mode)| (*opcode as u8, value(mode))).collect())
     }
 
+    /// The modes of any host's terminal, from its `stty -a`. Unlike `stty -g`, that reads much the
+    /// same on every system. What is not understood is left out.
+    pub fn from_stty(report: &[u8]) -> Self {
+        let report = String::from_utf8_lossy(report);
+        let words: Vec<_> = report.split_ascii_whitespace().collect();
+        let value = |opcode: &Pty, mode: &Mode| {
+            let name = format!("{opcode:?}").to_lowercase();
+            if !matches!(mode, Mode::Character(_)) {
+                let word = words.iter().find(|word| word.trim_start_matches('-') == name)?;
+                return Some((!word.starts_with('-')).into());
+            }
+            let is_named = |word| match (word, &name[1..]) {
+                ("rprnt", "reprint") | ("flush", "discard") => true,
+                (word, name) => word == name,
+            };
+            let setting = words.windows(3).find(|words| is_named(words[0]) && words[1] == "=")?;
+            match setting[2].strip_suffix(';')?.as_bytes() {
+                b"<undef>" => Some(DISABLED),
+                [b'^', key] => Some((key ^ 0x40).into()),
+                [key] => Some((*key).into()),
+                _ => None,
+            }
+        };
+        Self(MODES.iter().filter_map(|(op, mode)| Some((*op as u8, value(op, mode)?))).collect())
+    }
+
     /// A new terminal's own modes, except that erasing a character knows UTF-8.
     pub fn utf8() -> Self {
         Self(vec![(Pty::IUTF8 as u8, 1)])
@@ -105,5 +131,29 @@ impl TerminalModes {
             let (opcode, mode) = MODES.iter().find(|(opcode, _)| *opcode as u8 == number)?;
             Some((*opcode, mode, value))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_stty_report_gives_characters_and_flags() {
+        let report =
+            b"speed 38400 baud; rows 24;\r\nintr = ^G; erase = ^?; eol = <undef>; kill = ;;\n\
+                       rprnt = ^R; stop = M-x;\n-ixon iutf8 -echonl echo cs8";
+        let expected = [
+            (Pty::VINTR, 7),
+            (Pty::VERASE, 127),
+            (Pty::VKILL, 59),
+            (Pty::VEOL, DISABLED),
+            (Pty::VREPRINT, 18),
+            (Pty::IXON, 0),
+            (Pty::IUTF8, 1),
+            (Pty::ECHO, 1),
+            (Pty::ECHONL, 0),
+        ];
+        assert_eq!(TerminalModes::from_stty(report).on_the_wire(), expected);
     }
 }

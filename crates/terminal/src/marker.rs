@@ -108,6 +108,10 @@ pub enum Marker {
     Fetch,
     /// The line editor holds something that a person typed.
     Occupied,
+    /// `ssh` is being called, and this is what `stty -a` says of its terminal.
+    Modes {
+        report: Vec<u8>,
+    },
     /// `ssh`, `sudo`, `su`, `doas` or `exec` was called, and waits to be told what to run.
     Follow {
         program: Vec<u8>,
@@ -165,6 +169,7 @@ impl Marker {
             b"ready" => Self::Ready,
             b"fetch" => Self::Fetch,
             b"occupied" => Self::Occupied,
+            b"modes" => Self::Modes { report: field()? },
             b"follow" => Self::Follow { program: field()?, args: fields.collect() },
             b"ahead" => Self::Ahead { input: field()? },
             b"resumed" => Self::Resumed,

@@ -44,6 +44,10 @@ fn verbosity_and_remarks_on_the_arguments_are_shown() {
     for shown in both.enter(&format!("-q {}", sshd.destination()), &[], "ops@bastion", IN_PROCESS) {
         assert!(!shown.lines().any(|line| line == "bastion"), "{shown}");
     }
+    for seat in &mut both.seats {
+        seat.enter("exit").expect("logout");
+        assert!(!seat.expect("$ ").contains("closed"));
+    }
 }
 
 #[test]

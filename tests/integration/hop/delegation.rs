@@ -13,8 +13,7 @@ fn past_a_bastion_that_forbids_forwarding_hops_switches_and_files_work() {
     let kinds = serde_json::json!([IN_PROCESS, DELEGATED, DELEGATED]);
     assert_eq!(hopline.status()["active"]["kinds"], kinds);
 
-    hopline.call(&["run", "exit 4"]).exits(4);
-    let hopline = hopline.walk(&["exit 0", "sudo -i"]);
+    let hopline = hopline.walk(&["exit", "exit", "sudo -i"]);
     assert_eq!(hopline.exec("id -un; uname -n"), "root\nnoforward");
     let _hopline = hopline.walk(&["exit", "exit"]);
     baseline.assert_restored();

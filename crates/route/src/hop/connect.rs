@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::agent::Keyring;
 use super::auth::Authentication;
-use super::destination::Destination;
+use super::destination::{self, Destination};
 use super::person::{Dialogue, Level};
 use super::trust::{Judge, Trust};
 use super::{Delegation, HopError, HostPin, Person, proxy};
@@ -39,6 +39,8 @@ pub struct Login {
     pub pin: HostPin,
     /// For [`Escape::new`](crate::Escape::new).
     pub escape: Option<u8>,
+    /// Whether `-q` or `LogLevel` asks that the connection's end go unmentioned.
+    pub is_quiet: bool,
     /// `SendEnv` and `SetEnv`, for [`PtyRequest::env`](crate::PtyRequest::env).
     pub env: Environment,
     /// What the config runs in place of a shell.
@@ -85,7 +87,8 @@ impl Hop {
                     user: target.user.clone(),
                     host: target.alias.clone(),
                     pin,
-                    escape: target.escape(),
+                    escape: destination::escape(&target.config),
+                    is_quiet: dialogue.is_quiet(),
                     env: target.variables(&origin.env),
                     remote_command: target.config.get("remotecommand").map(<[u8]>::to_vec),
                 }));

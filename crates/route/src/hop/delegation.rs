@@ -21,6 +21,8 @@ pub struct Delegation {
     pub host: String,
     /// Why the hop is not made in-process, such as `it uses localforward`.
     pub reason: String,
+    /// The escape character on which that `ssh` acts.
+    pub escape: Option<u8>,
     origin: Context,
     args: Vec<Vec<u8>>,
     config: Arc<Config>,
@@ -54,6 +56,7 @@ impl Delegation {
             user: config.text("user").into(),
             host: line.address().host,
             reason: String::new(),
+            escape: destination::escape(config),
             origin: origin.clone(),
             args: args.to_vec(),
             config: Arc::new(config.clone()),

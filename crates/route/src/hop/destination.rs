@@ -188,13 +188,13 @@ impl Destination {
         let set = self.config.all("setenv").filter_map(|pair| pair.split_once_str("="));
         env.iter().filter(|(name, _)| is_sent(name)).chain(set).collect()
     }
+}
 
-    pub fn escape(&self) -> Option<u8> {
-        match self.config.get("escapechar")? {
-            [b'\\', b'^', key] | [b'^', key] => Some(key & 0x1f),
-            [key] | [b'\\', key] => Some(*key),
-            octal => u8::from_str_radix(octal.strip_prefix(b"\\")?.to_str().ok()?, 8).ok(),
-        }
+pub(super) fn escape(config: &Config) -> Option<u8> {
+    match config.get("escapechar")? {
+        [b'\\', b'^', key] | [b'^', key] => Some(key & 0x1f),
+        [key] | [b'\\', key] => Some(*key),
+        octal => u8::from_str_radix(octal.strip_prefix(b"\\")?.to_str().ok()?, 8).ok(),
     }
 }
 

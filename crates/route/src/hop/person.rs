@@ -50,6 +50,10 @@ impl<'a> Dialogue<'a> {
         }
     }
 
+    pub fn is_quiet(&self) -> bool {
+        self.level < Level::Info
+    }
+
     pub fn debug(&self, text: &str) {
         self.say(Level::Debug, &format!("debug1: {text}"));
     }

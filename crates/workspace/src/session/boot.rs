@@ -105,8 +105,10 @@ impl Driver {
     pub fn open_hop(&mut self, depth: usize, login: Login) {
         let term = self.levels[depth - 1].env.get("TERM").map(printable);
         let term = term.unwrap_or_else(|| self.pty.term.clone());
-        let plain =
-            PtyRequest { term, env: login.env, command: None, cwd: None, ..self.pty.clone() };
+        let modes = self.levels[depth - 1].modes.take().unwrap_or_else(|| self.pty.modes.clone());
+        let size = self.pty.size;
+        let plain = PtyRequest { term, size, modes, env: login.env, command: None, cwd: None };
+        self.levels[depth].quiet = login.is_quiet;
         self.link_made(depth, login.link);
         self.enter(depth);
         let command = match login.remote_command {

@@ -7,7 +7,9 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hopline_route::{Context, Link, PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize};
+use hopline_route::{
+    Context, Link, PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize, TerminalModes,
+};
 use hopline_terminal::history::{Recording, Started};
 use hopline_terminal::marker::{Marker, Piece, Token};
 use hopline_terminal::shell::{self, Command, Shell, bootstrap};
@@ -394,6 +396,7 @@ impl Driver {
                     self.display.screen.mark();
                 }
             }
+            Marker::Modes { report } => level.modes = Some(TerminalModes::from_stty(&report)),
             Marker::Follow { program, args } if foreground && level.transition.is_none() => {
                 level.returning = false;
                 self.keyboard.hold();

@@ -4,7 +4,7 @@
 //! the answer is its status, and comes when the hop has ended.
 
 use hopline_route::hop::{self, Connected, Delegation, HostPin, Login, Plan};
-use hopline_route::{Context, LinkKind};
+use hopline_route::{Context, Escape, LinkKind};
 use hopline_sidecar::Switch;
 use hopline_terminal::shell::Shell;
 use hopline_terminal::shell::bootstrap::{self, Dialect};
@@ -151,7 +151,9 @@ impl Driver {
                 self.answer(depth, &delegation.command_line(stub.as_bytes(), pin.as_ref()));
                 let stop = Stop::new(&delegation.user, &delegation.host, LinkKind::Delegated);
                 let step = step(stop, call, origin, pin.clone());
+                let escape = Escape::new(delegation.escape);
                 self.push_level(shell, Arrival::delegated(delegation, pin), step);
+                self.levels[depth + 1].onlooker = Some((escape, false));
             }
             Outcome::LoggedIn(login) => {
                 let stop = Stop::new(&login.user, &login.host, LinkKind::InProcess);

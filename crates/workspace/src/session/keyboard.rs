@@ -131,10 +131,27 @@ impl Driver {
         self.keyboard.sent.push(&input.bytes);
         if !reply {
             self.levels[top].keys.push(&input.bytes);
+            self.look_on(&input.bytes);
             self.keyboard.eof = keys::ends_with_control(&input.bytes, b'd').then(Instant::now);
         }
         if let Some(channel) = self.channel(top) {
             channel.send(input);
+        }
+    }
+
+    /// Shows keys to the delegated hops that they pass through, outermost first.
+    fn look_on(&mut self, keys: &[u8]) {
+        let carrier = self.levels.iter().rposition(|level| level.channel.is_some()).unwrap_or(0);
+        let mut keys = keys.to_vec();
+        for level in self.levels[carrier..].iter_mut().filter(|level| level.entered) {
+            let Some((escape, disconnected)) = &mut level.onlooker else { continue };
+            let typed = escape.feed(&mem::take(&mut keys));
+            *disconnected = typed.contains(&Typed::Disconnect);
+            for typed in typed {
+                if let Typed::Input(passed) = typed {
+                    keys.extend(passed);
+                }
+            }
         }
     }
 

@@ -52,8 +52,11 @@ impl Driver {
 
     fn close_hop(&mut self, depth: usize, status: u8, unasked: Option<String>) {
         let host = self.levels[depth].step.as_ref().map(|step| step.stop.host.clone());
+        let quiet = self.levels[depth].quiet;
         self.leave(depth, status, unasked);
-        self.show_line(&format!("Connection to {} closed.", host.unwrap_or_default()));
+        if !quiet {
+            self.show_line(&format!("Connection to {} closed.", host.unwrap_or_default()));
+        }
         self.abandon(depth - 1, &returning(status));
         self.explain_stranding();
     }
@@ -87,6 +90,7 @@ impl Driver {
                 .any(|word| word == b"exit" || word == b"logout")
         };
         let asked = match level.shell.running() {
+            _ if matches!(level.onlooker, Some((_, true))) => true,
             _ if depth < self.top() => false,
             Some(command) => by_itself || says_exit(&command.text),
             None => self.keyboard.just_sent_eof() || !level.is_hooked() && by_itself,

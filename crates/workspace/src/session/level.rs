@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use hopline_route::{Environment, Escape, Link, LinkKind, PtyEvent, PtyInput, PtyOutput};
+use hopline_route::{
+    Environment, Escape, Link, LinkKind, PtyEvent, PtyInput, PtyOutput, TerminalModes,
+};
 use hopline_terminal::history::Recording;
 use hopline_terminal::marker::Scanner;
 use hopline_terminal::shell::Shell;
@@ -25,6 +27,13 @@ pub(super) struct Level {
     pub channel: Option<Channel>,
     /// The `~.` filter of an in-process hop.
     pub escape: Option<Escape>,
+    /// A delegated hop's `ssh` acts on `~.` itself. This only looks on, and tells whether the last
+    /// keys were that.
+    pub onlooker: Option<(Escape, bool)>,
+    /// A hop made with `ssh -q`.
+    pub quiet: bool,
+    /// The terminal's modes when this shell last called `ssh`.
+    pub modes: Option<TerminalModes>,
     /// Whether the state machine knows of it. Until then `sudo` may still be asking its password.
     pub entered: bool,
     pub arrival: Arrival,
@@ -66,6 +75,9 @@ impl Level {
             shell,
             channel: None,
             escape: None,
+            onlooker: None,
+            quiet: false,
+            modes: None,
             entered: false,
             arrival,
             link: LinkState::Awaited(None),

@@ -39,6 +39,7 @@ __hopline_receive() {
 # Prints a marker and waits for the answer, with the terminal raw. zsh can be told to undo what a
 # command does to the terminal, but not what a substitution does.
 __hopline_ask() {
+    [ "${2-}" != ssh ] || { __hopline_mark modes "$(command -p stty -a)"; } 2>/dev/null
     __hopline_modes=$(command -p stty -g && command -p stty raw -echo) || return
     { __hopline_mark "$@"; } 2>/dev/null
     __hopline_receive
