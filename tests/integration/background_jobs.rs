@@ -89,6 +89,18 @@ fn a_reused_pid_is_neither_running_nor_signalled() {
 }
 
 #[test]
+fn a_process_that_cannot_be_killed_is_reported() {
+    let _tidy = tidy(BASTION);
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
+    let id = start(&hopline, &format!(r#"sudo sh -c 'trap "" TERM; echo up; {GATE}'"#));
+    hopline.spawn(&["job", "logs", "-f", &id]).expect("up");
+    let killed = hopline.call(&["job", "kill", &id]);
+    BASTION.write("/tmp/job-go", "");
+    wait_until("root's process has ended", || !BASTION.runs("echo up; until"));
+    killed.refused("outlived SIGKILL");
+}
+
+#[test]
 fn a_job_expires_a_week_after_its_end() {
     let _tidy = tidy(BASTION);
     let hopline = Hopline::new().walk(&["ssh bastion"]);

@@ -36,6 +36,13 @@ on_every_route![
     a_background_job_is_killed_or_lost_but_never_running_for_ever,
 ];
 
+#[test]
+fn the_same_holds_where_sh_is_bash() {
+    let _as_on_fedora = BASTION.change("ln -sf bash /bin/sh", "ln -sf dash /bin/sh");
+    keep(a_job_ends_with_its_main_process_and_never_prompts, OPENSSH);
+    keep(a_background_job_is_killed_or_lost_but_never_running_for_ever, OPENSSH);
+}
+
 fn keep(promise: fn(&Hopline, &Route), route: Route) {
     let _tidy = tidy(route.last);
     promise(&Hopline::new().walk(route.lines), &route);
@@ -100,7 +107,7 @@ fn a_job_ends_with_its_main_process_and_never_prompts(hopline: &Hopline, route: 
 }
 
 fn a_background_job_outlives_the_daemon_with_its_log_capped(hopline: &Hopline, route: &Route) {
-    let id = start(hopline, &format!("{GATE}; yes | head -c 30000000; echo end"));
+    let id = start(hopline, &format!("{GATE}; yes | head -c 14000000; echo end"));
     hopline.call(&["server", "stop"]).ok();
     route.last.write("/tmp/job-go", "");
     let folder = format!("/var/tmp/hopline-jobs-*/{id}");
@@ -113,10 +120,10 @@ fn a_background_job_outlives_the_daemon_with_its_log_capped(hopline: &Hopline, r
     assert_eq!(route.last.root(&format!("stat -c %a {folder}/.. {folder}")), "700\n700");
 
     let later = Hopline::new().walk(route.lines);
-    assert_eq!(later.call(&["job", "logs", &id, "--offset", "29999998"]).ok(), "y\nend");
+    assert_eq!(later.call(&["job", "logs", &id, "--offset", "13999998"]).ok(), "y\nend");
     let all = later.call(&["job", "logs", &id]);
     assert_eq!(all.stdout.len() as u64, kept);
-    assert!(all.err().contains(&format!("{} bytes", 30_000_004 - kept)), "{all:?}");
+    assert!(all.err().contains(&format!("{} bytes", 14_000_004 - kept)), "{all:?}");
 }
 
 fn a_cut_link_ends_a_waiting_job_and_spares_a_background_one(hopline: &Hopline, route: &Route) {

@@ -98,14 +98,16 @@ async fn run(
 ) -> Result<Outcome, JobError> {
     let mark = format!("{:032x}", rand::random::<u128>());
     let text = script::exec(context, script, &mark, PATIENCE_SECS)?;
-    let Some(process) = stop.run_until_cancelled(context.link.long_command(&text)).await else {
+    let Some(process) =
+        stop.run_until_cancelled(context.link.long_command(script::EXEC_SHELL)).await
+    else {
         return Ok(Outcome::NeverStarted);
     };
     let Process { mut stdin, stdout, stderr, .. } = process?;
 
     let record = tokio::select! {
         biased;
-        never = send_orders(&mut stdin, stop) => never,
+        never = send_orders(&mut stdin, &text, stop) => never,
         record = relay(stdout, stderr, &mark, stop, events) => record,
     };
     let Some(record) = record else {
@@ -117,7 +119,7 @@ async fn run(
     match record.split_once(' ') {
         Some(("ended", rest)) => {
             // If this does not arrive the link is gone, and what the job left running goes too.
-            _ = stdin.write_all(b"release\n").await;
+            _ = stdin.write_all(b"\nrelease\n").await;
             _ = stdin.flush().await;
             let (status, signal) = rest.split_once(' ').unwrap_or((rest, ""));
             Exit::parse(status, signal).map(Outcome::Finished).ok_or(JobError::Unsupervised)
@@ -129,13 +131,18 @@ async fn run(
     }
 }
 
-/// Sends heartbeats, then `stop` if it comes to that. A failed write shows as the end of output.
-async fn send_orders<Never>(stdin: &mut Writer, stop: &CancellationToken) -> Never {
+/// Sends the job, heartbeats, and `stop` if it comes to that. A failed write shows as the end of
+/// the output.
+async fn send_orders<Never>(stdin: &mut Writer, text: &[u8], stop: &CancellationToken) -> Never {
+    _ = stdin.write_all(text).await;
     while timeout(HEARTBEAT, stop.cancelled()).await.is_err() {
         _ = stdin.write_all(b"\n").await;
     }
-    _ = stdin.write_all(b"stop\n").await;
-    pending().await
+    // Repeated, because the shell may read ahead while it takes in the job.
+    loop {
+        _ = stdin.write_all(b"\nstop\n").await;
+        sleep(Duration::from_millis(100)).await;
+    }
 }
 
 /// Passes output on until both streams have carried the supervisor's last word, and returns that.

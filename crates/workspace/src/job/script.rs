@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hopline_route::{Context, quote, stripped};
+use hopline_route::{Context, LinkError, quote, stripped};
 
 use super::{JobError, JobId};
 
@@ -22,6 +22,10 @@ static MANAGE: LazyLock<Vec<u8>> =
 static DETACH: LazyLock<Vec<u8>> =
     LazyLock::new(|| stripped(&[PROCESSES, include_str!("sh/detach.sh")].concat()));
 
+/// Becomes a shell that takes the text of [`exec`] from standard input. A link's own shell reads a
+/// byte at a time, which would be a quarter of the time that a short job takes.
+pub(super) const EXEC_SHELL: &[u8] = b"exec /bin/sh -s hopline-job";
+
 pub(super) fn exec(
     context: &Context,
     script: &[u8],
@@ -29,7 +33,7 @@ pub(super) fn exec(
     patience_secs: u64,
 ) -> Result<Vec<u8>, JobError> {
     let settings = format!("mark={mark} patience={patience_secs}\n");
-    Ok([&job(context, script)?, settings.as_bytes(), &EXEC].concat())
+    whole(&[&job(context, script)?, settings.as_bytes(), &EXEC])
 }
 
 pub(super) fn start(
@@ -40,14 +44,20 @@ pub(super) fn start(
 ) -> Result<Vec<u8>, JobError> {
     let settings =
         [format!("id={id} details=").as_bytes(), &quote(details.as_bytes()), b"\n"].concat();
-    // In braces the shell parses all of it first, so the text may give up its own standard input.
-    let text = [b"{\n", &job(context, script)?[..], &settings, &START, b"exit\n}\n"].concat();
+    let text = whole(&[&job(context, script)?, &settings, &START])?;
     Ok([printer("supervisor", &text), DETACH.clone()].concat())
 }
 
 /// `call` is one of the functions of `manage.sh`, with its arguments.
 pub(super) fn manage(call: &str) -> Vec<u8> {
     [&MANAGE, call.as_bytes()].concat()
+}
+
+/// Text for a shell's standard input. It is one command, so the shell runs all of it or none, and
+/// has finished reading before anything else does.
+fn whole(parts: &[&[u8]]) -> Result<Vec<u8>, JobError> {
+    let text = [b"{\n", &parts.concat()[..], b"exit\n}\n"].concat();
+    if text.contains(&0) { Err(LinkError::NulInScript.into()) } else { Ok(text) }
 }
 
 /// The two functions that `launch.sh` needs.

@@ -103,6 +103,22 @@ async fn dropping_a_job_that_nobody_reads_ends_all_of_it() {
 }
 
 #[tokio::test]
+async fn a_stop_that_follows_the_script_at_once_is_heard() {
+    let job = exec(context(), b"sleep 600".into(), Some(Duration::ZERO), async {});
+    let outcome = finish(job).await.2.unwrap();
+    assert!(matches!(outcome, Outcome::Stopped | Outcome::NeverStarted), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn a_script_may_be_long_but_not_endless_and_holds_no_nul() {
+    assert_eq!(printed(context(), &format!("# {}\necho ran", "x".repeat(300_000))).await, "ran\n");
+    for script in [vec![b' '; script::MAX_SCRIPT_LEN + 1], b"echo ran\0".to_vec()] {
+        let (stdout, _, outcome) = finish(start(context(), script)).await;
+        assert!(stdout.is_empty() && outcome.is_err());
+    }
+}
+
+#[tokio::test]
 async fn a_job_whose_supervisor_is_killed_may_have_run() {
     let (_, _, outcome) = finish(start(context(), "kill -KILL $PPID")).await;
     assert!(matches!(outcome, Err(JobError::Unsupervised)), "{outcome:?}");
@@ -111,7 +127,8 @@ async fn a_job_whose_supervisor_is_killed_may_have_run() {
 #[tokio::test]
 async fn a_job_ends_when_heartbeats_stop_though_its_pipes_are_open_and_full() {
     let text = script::exec(&context(), b"yes", "mark", 1).unwrap();
-    let process = Link::local().command(&text).await.unwrap();
+    let mut process = Link::local().command(script::EXEC_SHELL).await.unwrap();
+    process.stdin.write_all(&text).await.unwrap();
     assert!(process.wait().await.success());
     // The streams end only if nothing of the job holds them.
     assert!(process.output().await.unwrap().stdout.starts_with(b"y\n"));
