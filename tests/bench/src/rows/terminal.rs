@@ -3,7 +3,6 @@
 use std::fs;
 
 use hopline_harness::{Hopline, Pty};
-use hopline_terminal::history::{History, Started};
 
 use super::{Row, Scope, Target, Unit};
 use crate::Options;
@@ -165,20 +164,20 @@ fn page(_: &Options) -> Figures {
 
 fn search(_: &Options) -> Figures {
     let hopline = hopline();
-    let history = History::open(hopline.home().join("data/history")).expect("a history");
-    for number in 0..1_000_000 {
-        let command = format!("kubectl logs -n team-{} pod/web-{number:07}", number % 97).into();
-        let (terminal, uri, cwd) = ("main".into(), "file:///srv".into(), "/srv".into());
-        history
-            .begin(Started { terminal, command, uri, cwd, ..Started::default() })
-            .finish(Some(0));
-        if number % 1000 == 0 {
-            history.flush();
-        }
-    }
-    drop(history);
+    hopline.call(&["history"]).ok();
+    hopline.call(&["server", "stop"]).ok();
+    // Recorded one by one, with two commits each, a million commands would take many minutes.
+    let fill = "WITH RECURSIVE n(i) AS (VALUES (0) UNION ALL SELECT i + 1 FROM n LIMIT 1000000)
+        INSERT INTO entries (terminal, command, workspace, uri, route, cwd, started_at, exit_code)
+        SELECT 'main', CAST(printf('kubectl logs -n team-%d pod/web-%07d', i % 97, i) AS BLOB),
+               1, 'file:///srv', '[]', CAST('/srv' AS BLOB), i, 0 FROM n";
+    let execute = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+    let mut python = hopline.program("python3");
+    python.args(["-c", execute]).arg(hopline.home().join("data/history/history.db")).arg(fill);
+    timed(python, b"");
 
-    hopline.call(&["server", "start"]).ok();
+    // This makes the digests that recording would have made on the way.
+    timed(hopline.command(&["history", "--search", "first"]), b"");
     let searches =
         [("web-0000007", 1), ("web-050000", 10), ("never typed", 0)].map(|(text, hits)| {
             sample(HOPLINE, 9, |_| {
