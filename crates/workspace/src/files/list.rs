@@ -86,11 +86,13 @@ impl Files {
         let target = self.locate(path).await?;
         let script = Script::new(&target).code(include_str!("list.sh")).code("list_path");
         let mut running = script.start().await?;
-        running.field().await?;
+        let (users, groups) = (names(&running.field().await?), names(&running.field().await?));
 
         let (mut first, mut stopped, mut held) = (BTreeMap::new(), None, 0);
         while let Some(facts) = running.next_field().await? {
-            let entry = entry(&facts, &mut running).await?;
+            let mut entry = entry(&facts, &mut running).await?;
+            entry.user = users.get(&entry.uid).cloned().unwrap_or(entry.user);
+            entry.group = groups.get(&entry.gid).cloned().unwrap_or(entry.group);
             if entry.name.contains(&b'/') || !super::path::stays_below(&entry.name) {
                 return Err(running.malformed(format!("it lists {}", printable(&entry.name))));
             }
@@ -111,6 +113,14 @@ impl Files {
     }
 }
 
+/// Reads `NAME:ID` lines.
+fn names(field: &[u8]) -> BTreeMap<u32, String> {
+    let named = |line: &str| {
+        line.split_once(':').and_then(|(name, id)| Some((id.parse().ok()?, name.into())))
+    };
+    field.to_str_lossy().lines().filter_map(named).collect()
+}
+
 /// Reads the rest of the entry that starts with `facts`.
 async fn entry(facts: &[u8], running: &mut Running) -> Result<Entry, FileError> {
     let (name, target) = (running.field().await?, running.field().await?);
@@ -125,7 +135,9 @@ impl Entry {
             return None;
         };
         let (kind, mode) = parse_mode(mode.as_bytes())?;
-        let named = |name: &str, number: &str| if name == "UNKNOWN" { number } else { name }.into();
+        let named = |name: &str, number: &str| {
+            if matches!(name, "" | "UNKNOWN") { number } else { name }.into()
+        };
         let seconds = modified.split('.').next()?.parse().ok()?;
         let nearest = if seconds < 0 { Timestamp::MIN } else { Timestamp::MAX };
         Some(Self {

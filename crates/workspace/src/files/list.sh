@@ -20,17 +20,27 @@ stat_path() {
     printf '\0'
 }
 
-# Prints an empty field once $path is open, then describes what is in it.
+# names DIRECTIVE DATABASE: a field of "NAME:ID" lines for the owners or groups in this folder.
+names() {
+    find . -maxdepth 1 -printf "$1\n" 2>/dev/null | sort -u | xargs getent "$2" | cut -d: -f1,3
+    printf '\0'
+}
+
+# Prints two fields, with the names of any users and groups that the entries give only by number,
+# then describes what is in $path.
 list_path() {
     if [ ! -d "$path" ]; then
-        stat "$path" >/dev/null && printf '\0' && describe "$path"
+        stat "$path" >/dev/null && printf '\0\0' && describe "$path"
         exit
     fi
     enter "$path"
-    printf '\0'
-    if find . -prune -printf '' 2>/dev/null; then
-        exec find . -ignore_readdir_race -mindepth 1 -maxdepth 1 -printf '%M:%s:%T@:%n:%U:%G:%u:%g:\0%f\0%l\0'
+    if command -v getent >/dev/null && find . -prune -printf '' 2>/dev/null; then
+        # find would look a name up again for each entry, which can mean a call to an LDAP server.
+        names %U passwd
+        names %G group
+        exec find . -ignore_readdir_race -mindepth 1 -maxdepth 1 -printf '%M:%s:%T@:%n:%U:%G:::\0%f\0%l\0'
     fi
+    printf '\0\0'
     # stat cannot print a NUL, but no name holds a slash: "./NAME//" turns into the right fields.
     if stat -c %s . >/dev/null 2>&1; then set -- -c "$FORMAT%n//"; else set -- -f "$BSD_FORMAT%N//"; fi
     find . -mindepth 1 -maxdepth 1 ! -type l -exec stat "$@" {} + | tr / '\000'
