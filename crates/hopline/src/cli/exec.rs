@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::time::Duration;
 
 use bstr::ByteSlice;
 use clap::Args;
@@ -12,12 +11,11 @@ use hopline_workspace::job::MAX_SCRIPT_LEN;
 use hopline_workspace::{ByteString, Error};
 use serde::Serialize;
 
-use super::{Cli, Pin, print, print_json};
+use super::{Cli, Pin, TIMED_OUT, milliseconds, note, print, print_json};
 use crate::client::Received;
 use crate::ops::job as ops;
 use crate::wire::Stream;
 
-pub const TIMED_OUT: u8 = 124;
 /// How much of each stream a JSON result holds.
 const KEPT_LEN: usize = 16 << 20;
 
@@ -33,8 +31,8 @@ pub struct Exec {
     #[command(flatten)]
     script: Script,
     /// End all of its processes after this long, and exit with status 124
-    #[arg(long, value_name = "SECS", value_parser = milliseconds)]
-    timeout: Option<u64>,
+    #[arg(long, value_name = "SECS", value_parser = time_limit)]
+    timeout: Option<u32>,
     #[command(flatten)]
     pin: Pin,
 }
@@ -54,7 +52,7 @@ impl Exec {
         let exec = ops::Exec {
             target: cli.target(&self.pin),
             script: self.script.read()?,
-            timeout_ms: self.timeout,
+            timeout_ms: self.timeout.map(u64::from),
         };
         let mut exchange = cli.client().await?.start(&exec).await?;
         let (mut stdout, mut stderr) = (Tail::default(), Tail::default());
@@ -72,8 +70,8 @@ impl Exec {
         if cli.json {
             let (ok, dropped) = (!ran.timed_out, stdout.dropped + stderr.dropped);
             print_json(&Report { ok, ran, stdout: stdout.into(), stderr: stderr.into(), dropped })?;
-        } else if let Some(note) = ran.note {
-            remark(&note);
+        } else if let Some(text) = ran.note {
+            note(&text);
         }
         Ok(status)
     }
@@ -126,16 +124,12 @@ impl From<Tail> for ByteString {
     }
 }
 
-/// Says something on stderr that is not a failure.
-pub fn remark(text: &str) {
-    _ = writeln!(io::stderr(), "hopline: {text}");
-}
-
-/// Parses a number of seconds.
-pub fn milliseconds(text: &str) -> Result<u64, &'static str> {
-    let limit = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let limit = limit.and_then(|limit| u64::try_from(limit.as_millis()).ok());
-    limit.filter(|&limit| limit > 0).ok_or("expected a number of seconds above zero")
+/// Zero means no limit to some programs and no time to others, so it is not guessed at.
+fn time_limit(seconds: &str) -> Result<u32, &'static str> {
+    match milliseconds(seconds)? {
+        0 => Err("give more than zero seconds, or leave it out for no limit"),
+        limit => Ok(limit),
+    }
 }
 
 #[cfg(test)]

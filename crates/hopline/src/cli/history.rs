@@ -1,6 +1,5 @@
 //! `hopline history`.
 
-use std::io::{self, Write};
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand, value_parser};
@@ -9,7 +8,7 @@ use hopline_workspace::{Error, printable};
 use jiff::tz::TimeZone;
 use serde_json::json;
 
-use super::{Cli, print, print_json};
+use super::{Cli, note, print, print_json};
 use crate::client::Received;
 use crate::ops::history::{self as ops, Entry, MOST_ENTRIES};
 
@@ -189,8 +188,4 @@ fn note_if_incomplete(entry: &Entry) {
     if !entry.output_complete {
         note(&format!("not all of the output of entry {} was kept", entry.index));
     }
-}
-
-pub(super) fn note(message: &str) {
-    _ = writeln!(io::stderr(), "hopline: {message}");
 }

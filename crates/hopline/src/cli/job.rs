@@ -5,8 +5,8 @@ use hopline_workspace::job::{Job, JobId, State};
 use hopline_workspace::{ByteString, Error, printable};
 use serde::Serialize;
 
-use super::exec::{Script, TIMED_OUT, Tail, milliseconds, remark};
-use super::{Cli, Pin, print, print_json};
+use super::exec::{Script, Tail};
+use super::{Cli, Pin, TIMED_OUT, milliseconds, note, print, print_json};
 use crate::client::Received;
 use crate::ops::job as ops;
 use crate::wire;
@@ -37,7 +37,7 @@ pub enum Verb {
         job: Which,
         /// Give up after this long with status 124, and leave the job running
         #[arg(long, value_name = "SECS", value_parser = milliseconds)]
-        timeout: Option<u64>,
+        timeout: Option<u32>,
     },
     /// End all of a job's processes: TERM, then KILL
     Kill(Which),
@@ -74,7 +74,8 @@ impl Verb {
                 }),
             Self::Logs(logs) => logs.run(cli).await,
             Self::Wait { job, timeout } => {
-                wait(cli, ops::Wait { job: job.in_workspace(cli), timeout_ms: timeout }).await
+                let timeout_ms = timeout.map(u64::from);
+                wait(cli, ops::Wait { job: job.in_workspace(cli), timeout_ms }).await
             }
             Self::Kill(job) => {
                 cli.show(&cli.call(&ops::Kill(job.in_workspace(cli))).await?, summary)
@@ -106,7 +107,7 @@ async fn wait(cli: &Cli, wait: ops::Wait) -> Result<u8, Error> {
     if cli.json {
         print_json(&job)?;
     } else if job.status.state != State::Exited {
-        remark(&format!("job {id} is {}", state(&job)));
+        note(&format!("job {id} is {}", state(&job)));
     }
     Ok(job.status.exit_code.unwrap_or(TIMED_OUT))
 }
@@ -152,7 +153,7 @@ impl Logs {
                     let ops::Gap { dropped } = wire::from_json(gap)?;
                     output.dropped = output.dropped.saturating_add(dropped);
                     if !cli.json {
-                        remark(&format!("the log is capped, and {dropped} bytes are gone here"));
+                        note(&format!("the log is capped, and {dropped} bytes are gone here"));
                     }
                 }
                 Received::Reply(logged) if cli.json => {

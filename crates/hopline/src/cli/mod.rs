@@ -12,6 +12,7 @@ mod terminal;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand};
@@ -23,6 +24,7 @@ use crate::client::Client;
 use crate::home::Home;
 use crate::ops::{DEFAULT_TERMINAL, Operation, Target};
 
+const TIMED_OUT: u8 = 124;
 /// The status of Hopline's own failures, which a command's own is unlikely to be.
 const FAILURE: u8 = 125;
 /// The status of a program that SIGPIPE has ended.
@@ -139,6 +141,20 @@ fn print(bytes: &[u8]) -> Result<(), Error> {
 fn print_json(value: &impl Serialize) -> Result<(), Error> {
     let text = serde_json::to_string(value).map_err(|error| Error::new(Error::INVALID, error))?;
     print(format!("{text}\n").as_bytes())
+}
+
+/// Says something on standard error that is not a failure.
+fn note(message: &str) {
+    _ = writeln!(io::stderr(), "hopline: {message}");
+}
+
+/// Parses a flag that is given in seconds.
+fn milliseconds(seconds: &str) -> Result<u32, &'static str> {
+    let duration =
+        seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .and_then(|it| it.as_millis().try_into().ok())
+        .ok_or("give seconds, up to 49 days of them")
 }
 
 pub fn main() -> u8 {

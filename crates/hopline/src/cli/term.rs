@@ -12,13 +12,11 @@ use hopline_workspace::{Error, Signal, Summary, Wanted, printable};
 use serde::Serialize;
 use serde_json::json;
 
-use super::history::note;
-use super::{Cli, Pin, console, print, print_json};
+use super::{Cli, Pin, TIMED_OUT, console, milliseconds, note, print, print_json};
 use crate::ops::{Target, term as ops};
 use crate::wire;
 
 const NAME: &str = "term";
-const TIMED_OUT: u8 = 124;
 
 const EXAMPLES: &str = r#"Examples:
   id=$(hopline term start -- python3 -q)
@@ -244,14 +242,6 @@ fn signal(name: &str) -> Result<Signal, String> {
     let name = name.to_uppercase();
     wire::from_json(name.trim_start_matches("SIG").into())
         .map_err(|error| error.message.replace("variant", "signal"))
-}
-
-fn milliseconds(seconds: &str) -> Result<u32, &'static str> {
-    let duration =
-        seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .and_then(|it| it.as_millis().try_into().ok())
-        .ok_or("give seconds, up to 49 days of them")
 }
 
 async fn screen(cli: &Cli, id: String) -> Result<u8, Error> {

@@ -9,13 +9,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{examples, print_lines, print_success, readable, subject, warn};
-use crate::cli::{Cli, Pin};
+use crate::cli::{Cli, Pin, TIMED_OUT};
 use crate::client::Received;
 use crate::ops::Operation;
 use crate::ops::files::{self as ops, Listed};
 use crate::wire;
-
-const TIMED_OUT: u8 = 124;
 
 async fn collect<T: DeserializeOwned>(
     cli: &Cli,
