@@ -10,6 +10,7 @@ mod history;
 mod hop;
 mod jobs;
 mod mount;
+mod shells;
 mod story;
 mod switch;
 mod term;

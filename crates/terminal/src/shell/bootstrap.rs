@@ -115,6 +115,8 @@ pub struct Boot {
     /// The path of the shell to start.
     pub shell: Vec<u8>,
     pub login: bool,
+    /// Whether `$0` is the shell's file name, as `su` has it, and not its path.
+    pub basename: bool,
     pub motd: bool,
     /// Whether the prompt gets the `[hopline]` prefix.
     pub prefix: bool,
@@ -136,6 +138,7 @@ impl Boot {
         let settings = [
             ("nonce", nonce.as_bytes().to_str_lossy()),
             ("login", flag(self.login).into()),
+            ("basename", flag(self.basename).into()),
             ("motd", flag(self.motd).into()),
             ("programs", programs.into()),
             ("prefix", prefix.into()),

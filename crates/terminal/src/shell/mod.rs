@@ -109,6 +109,8 @@ pub struct Shell {
     phase: Phase,
     /// A read-only prompt string never says so.
     says_ready: bool,
+    /// The last prompt, or prompt for more, is on the screen.
+    drawn: bool,
     variables: Variables,
     variables_size: usize,
 }
@@ -121,6 +123,7 @@ impl Default for Shell {
             secret: None,
             phase: Phase::Starting,
             says_ready: false,
+            drawn: false,
             variables: Vec::new(),
             variables_size: 0,
         }
@@ -164,6 +167,7 @@ impl Shell {
     /// Whether a line is being typed that no hook will report.
     pub fn is_echoing(&self) -> bool {
         self.dialect == Some(Dialect::Ash)
+            && self.drawn
             && matches!(self.phase, Phase::Prompt | Phase::Reading { continued: true, .. })
     }
 
@@ -266,6 +270,7 @@ impl Shell {
     }
 
     fn more(&mut self) -> Vec<Event> {
+        self.drawn = false;
         match &mut self.phase {
             Phase::Reading { continued, .. } => *continued = true,
             Phase::Between { since, .. } => since.clear(),
@@ -281,7 +286,7 @@ impl Shell {
     /// A prompt that is drawn again, and is not a new one, means that its line was not entered.
     fn ready(&mut self) -> Vec<Event> {
         let ready = Event::Other(Marker::Ready);
-        self.says_ready = true;
+        (self.says_ready, self.drawn) = (true, true);
         if let Phase::Between { status, .. } = self.phase {
             self.phase = Phase::Prompt;
             return vec![Event::Ended { status }, Event::Prompted, ready];
@@ -293,6 +298,7 @@ impl Shell {
     }
 
     fn prompt(&mut self, status: u8) -> Vec<Event> {
+        self.drawn = false;
         let mut events = Vec::new();
         match mem::replace(&mut self.phase, Phase::Prompt) {
             Phase::Running { guess: Some(Guess { cancelled: true, .. }), .. }

@@ -65,6 +65,7 @@ impl Arrival {
         let boot = Boot {
             shell: shell.unwrap_or_default().to_vec(),
             login: switch.login(),
+            basename: !switch.login() && !switch.keeps_callers_shell(),
             prepare: switch.restore_environment(),
             sidecar: sidecar.script(),
             ..Boot::default()

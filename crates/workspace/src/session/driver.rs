@@ -348,6 +348,8 @@ impl Driver {
             shell::Event::Began(command) => self.began(depth, command),
             shell::Event::Complained(text) => self.record(depth, &text),
             shell::Event::Withdrawn => {
+                // If it was not Enter that ended the line, that key is yet to be echoed.
+                level.keys.enters += usize::from(level.shell.is_echoing());
                 level.recording.take().into_iter().for_each(Recording::discard)
             }
             shell::Event::Incomplete => self.run_incomplete(depth),

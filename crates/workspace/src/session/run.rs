@@ -5,6 +5,7 @@
 //! nonce. So it cannot join a half-typed line, and cannot run in any other shell.
 
 use std::mem;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use hopline_terminal::shell::bootstrap::SUMMON;
@@ -21,6 +22,9 @@ use crate::{Error, Expect, printable};
 /// With this much output unread by the caller, the command waits, as it would for a pipe.
 const MAX_BACKLOG: usize = 256 << 10;
 const MAX_LINE: usize = 1 << 20;
+
+/// A line editor can miss a Ctrl+C that comes while it is running a hook.
+const CANCEL_AGAIN: Duration = Duration::from_secs(1);
 
 pub(super) enum Purpose {
     Caller(Expect),
@@ -175,6 +179,12 @@ impl Driver {
             (Stage::Queued, _) if run.done.is_closed() => Some(Err(stopped())),
             (Stage::Queued, _) => self.summon(late).err().map(Err),
             (Stage::Summoned(_), _) => late.then(|| Err(busy("its line editor does not answer"))),
+            (&Stage::Running(level, Err(_)), _) => {
+                if let Some(depth) = self.depth(level).filter(|_| late) {
+                    self.cancel_line(depth);
+                }
+                None
+            }
             (&Stage::Running(level, _), _) => self.entry_outcome(level, late),
             (Stage::Left, _) => {
                 (late || !self.levels[self.top()].returning).then(|| self.arrival())
@@ -303,7 +313,14 @@ impl Driver {
             let message =
                 "the line is incomplete: a quote, a bracket or a here-document is left open";
             *outcome = Err(Error::new(Error::INVALID, message));
-            self.send(depth, vec![CTRL_C]);
+            self.cancel_line(depth);
+        }
+    }
+
+    fn cancel_line(&mut self, depth: usize) {
+        self.send(depth, vec![CTRL_C]);
+        if let Some(run) = &mut self.run {
+            run.deadline = Some(Instant::now() + CANCEL_AGAIN);
         }
     }
 

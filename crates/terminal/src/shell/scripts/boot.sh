@@ -12,16 +12,17 @@ __hopline_arrive() {
     fi
 }
 
-# Becomes the shell. A login shell is named with a leading dash, which dash cannot do by itself.
+# Becomes the shell, under the name that it would have had. dash cannot give one by itself.
 __hopline_become() {
-    [ -n "$__hopline_login" ] || exec "$__hopline_shell" "$@"
+    [ -n "$__hopline_login$__hopline_basename" ] || exec "$__hopline_shell" "$@"
+    __hopline_name=${__hopline_login:+-}${__hopline_shell##*/}
     # shellcheck disable=SC3038
     if (exec -a sh /bin/sh -c :) 2>/dev/null; then
-        exec -a "-${__hopline_shell##*/}" "$__hopline_shell" "$@"
+        exec -a "$__hopline_name" "$__hopline_shell" "$@"
     elif [ -x /bin/bash ]; then
-        exec /bin/bash --posix -c 'exec -a "-${0##*/}" "$0" "$@"' "$__hopline_shell" "$@"
+        exec /bin/bash --posix --norc -c 'exec -a "$0" "$@"' "$__hopline_name" "$__hopline_shell" "$@"
     fi
-    exec "$__hopline_shell" -l "$@"
+    exec "$__hopline_shell" ${__hopline_login:+-l} "$@"
 }
 
 # Starts the shell as it is, and says why.

@@ -25,7 +25,7 @@ __hopline_prompt() {
 # Puts back what a command has overwritten, and keeps its status. The prompt strings only name
 # variables, and mean what they did to a shell that inherits them.
 __hopline_install() {
-    set -- "$?" '${__hopline_token+\[${__hopline_open}${__hopline_token}ready${__hopline_token}${__hopline_close}\]}'
+    set -- "${__hopline_status:-$?}" '${__hopline_token+\[${__hopline_open}${__hopline_token}ready${__hopline_token}${__hopline_close}\]}'
     case ${PS1-} in
     *__hopline_prompt*) ;;
     *) PS1='${__hopline_token+$({ __hopline_prompt; } 2>/dev/null)$__hopline_prefix}'${PS1-}$2 ;;
@@ -34,6 +34,7 @@ __hopline_install() {
     *__hopline_mark*) ;;
     *) PS2='${__hopline_token+$({ __hopline_mark more; } 2>/dev/null)}'${PS2-}$2 ;;
     esac
+    unset -v __hopline_status
     return "$1"
 }
 
@@ -47,6 +48,8 @@ __hopline_fetch() {
         __hopline_command=$__hopline_reply
         __hopline_mark line "$__hopline_command" ''
         __hopline_mark started
+        # Under `set -e`, the status of `eval` itself would end the shell.
+        case $- in *e*) __hopline_command=$__hopline_command$__hopline_newline'__hopline_status=$?' ;; esac
     fi
     return "$1"
 }

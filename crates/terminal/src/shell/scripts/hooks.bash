@@ -64,6 +64,7 @@ __hopline_done() {
 __hopline_prompt() {
     __hopline_parsed
     unset -v __hopline_overdue
+    __hopline_afterwards ''
     __hopline_install
     __hopline_standing
     __hopline_mark prompt "${__hopline_status:-$__hopline_found}"
@@ -120,6 +121,7 @@ __hopline_accept() {
     [[ -z ${__hopline_overdue-} && $READLINE_LINE != *$'\n'* ]] || unset -v __hopline_exported
     __hopline_install
     __hopline_overdue=1
+    __hopline_afterwards '\e[7779~'
     # A function named exec would break `exec 5>file`, so an alias stands in for this line alone.
     if [[ $READLINE_LINE == *([[:blank:]])exec+([[:blank:]])[!-]* && $READLINE_LINE != *[\<\>]* ]]; then
         alias exec='__hopline_call exec'
@@ -156,6 +158,25 @@ __hopline_call() {
     __hopline_follow "$@"
 }
 
+# In keymap $1, binds key $2 to the hook $3. When a command is half read, a brace is taken for a
+# word unless a newline precedes it.
+__hopline_bind() {
+    bind -m "$1" -x "\"\\e[$2~\": '$__hopline_newline{ __hopline_enter $3 \"\$_\"; } 2>/dev/null'"
+}
+
+# The last key of Enter's macro is read at the next prompt, and then presses $1.
+__hopline_afterwards() {
+    bind -m emacs "\"\\e[7778~\": \"$1\""
+    bind -m vi-insert "\"\\e[7778~\": \"$1\""
+}
+
+# A command has run that replaced both PROMPT_COMMAND and the prompt, as reading .bashrc again can.
+__hopline_recover() {
+    [[ ${PS1-} != *__hopline_overdue* && ${PS1@a} != *r* && ${#FUNCNAME[@]} == 2 ]] || return
+    __hopline_prompt
+    __hopline_mark ready
+}
+
 # In keymap $1, has each key that is bound to the function $2 call the hook on key $3 first, and
 # press $5 afterwards. The function moves to key $4.
 __hopline_precede() {
@@ -168,9 +189,7 @@ __hopline_precede() {
 }
 
 __hopline_start() {
-    local name key IFS=' ' call='{ __hopline_enter HOOK "$_"; } 2>/dev/null'
-    # Older versions take a brace for a word when a command is half read.
-    ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)) || call='__hopline_enter HOOK "$_" 2>/dev/null'
+    local name key IFS=' '
     for name in $__hopline_programs; do
         # A function of the user's own by that name stays.
         if type -P "$name" && ! declare -F "$name"; then
@@ -178,11 +197,11 @@ __hopline_start() {
         fi
     done >/dev/null
     for name in emacs vi-insert vi-command; do
-        for key in 7770:accept 7773:fetch 7775:edit 7777:prompt; do
-            bind -m "$name" -x "\"\\e[${key%:*}~\": ${call/HOOK/${key#*:}}"
+        for key in 7770:accept 7773:fetch 7775:edit 7777:prompt 7779:recover; do
+            __hopline_bind "$name" "${key%:*}" "${key#*:}"
         done
-        bind -m "$name" '"\e[24;8~": "\e[7773~\e[7774~"'
-        __hopline_precede "$name" accept-line 7770 7771
+        bind -m "$name" '"\e[7778~": ""' '"\e[24;8~": "\e[7773~\e[7774~\e[7778~"'
+        __hopline_precede "$name" accept-line 7770 7771 '\e[7778~'
     done
     __hopline_precede emacs operate-and-get-next 7770 7772
     __hopline_precede emacs edit-and-execute-command 7775 7776 '\e[7777~'

@@ -91,9 +91,13 @@ __hopline_fetch() {
         __hopline_mark occupied
     elif __hopline_mark fetch && __hopline_receive; then
         __hopline_mark resumed
-        __hopline_options=(banghist "${options[banghist]}" correct "${options[correct]}"
-            correctall "${options[correctall]}" interactivecomments "${options[interactivecomments]}")
-        setopt no_bang_hist no_correct no_correct_all interactive_comments
+        __hopline_restore="histchars=${(q)histchars}"
+        [[ ! -o correct ]] || __hopline_restore+='; setopt correct'
+        [[ ! -o correct_all ]] || __hopline_restore+='; setopt correct_all'
+        [[ -o interactive_comments ]] || __hopline_restore+='; unsetopt interactive_comments'
+        setopt no_correct no_correct_all interactive_comments
+        # It is too late for this line to unset bang_hist.
+        histchars=$'\1\2#'
         BUFFER=$__hopline_reply
         CURSOR=${#BUFFER}
         zle .accept-line
@@ -102,12 +106,9 @@ __hopline_fetch() {
 
 # The line has been parsed, so what was changed for that is changed back.
 __hopline_parsed() {
-    local option value
-    for option value in "${__hopline_options[@]}"; do
-        options[$option]=$value
-    done
+    eval "$__hopline_restore"
     [[ -z $__hopline_exec ]] || unalias exec
-    __hopline_options=() __hopline_exec=
+    __hopline_restore= __hopline_exec=
 }
 
 __hopline_started() {
@@ -150,15 +151,14 @@ __hopline_enter() {
     [[ ! -o all_export ]] || typeset -gm +x '__hopline_*'
 }
 
-__hopline_done() { __hopline_enter __hopline_mark 'done' }
-__hopline_precmd() { __hopline_enter __hopline_prompt "$?" }
-__hopline_preexec() { __hopline_enter __hopline_started "${1-}" }
+__hopline_done() { { __hopline_enter __hopline_mark 'done' } 2>/dev/null }
+__hopline_precmd() { { __hopline_enter __hopline_prompt "$?" } 2>/dev/null }
+__hopline_preexec() { { __hopline_enter __hopline_started "${1-}" } 2>/dev/null }
 __hopline_summon() { __hopline_enter __hopline_fetch }
 
 command -p rm -rf "$ZDOTDIR"
 unset ZDOTDIR
-typeset -g __hopline_stage= __hopline_exec= __hopline_exported= __hopline_wraps=0
-typeset -ga __hopline_options
+typeset -g __hopline_stage= __hopline_restore= __hopline_exec= __hopline_exported= __hopline_wraps=0
 __hopline_announce
 # Unlike an entry in precmd_functions, this outlives whatever the start-up files assign.
 sched +0 __hopline_enter __hopline_start

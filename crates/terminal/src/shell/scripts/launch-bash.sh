@@ -5,7 +5,7 @@
     __hopline_plain 'bash before 4.4 is not followed'
 __hopline_offer
 __hopline_arrive
-[ -n "$__hopline_login" ] || exec "$__hopline_shell" --rcfile /dev/fd/9
+[ -n "$__hopline_login" ] || __hopline_become --rcfile /dev/fd/9
 
 # A login bash ignores --rcfile, but in POSIX mode it reads $ENV and nothing else.
 [ -z "${ENV+set}" ] || export __hopline_env="$ENV"

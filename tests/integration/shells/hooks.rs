@@ -1,0 +1,144 @@
+//! Our hooks and the user's own set-up leave each other working.
+
+use hopline_harness::{BASTION, Hopline, wait_until};
+
+use super::each::{SHELLS, Session, for_each, in_each_shell};
+
+#[test]
+fn the_user_s_prompt_hooks_run_and_see_the_true_status() {
+    let setups = [
+        ("bash", "PROMPT_COMMAND=('seen=$?' 'PS1=\"<$seen>\"'); trap 'last=$BASH_COMMAND' DEBUG"),
+        ("bash", "export PROMPT_COMMAND='PS1=\"<$?>\"; printf title'"),
+        ("bash", "readonly PROMPT_COMMAND='seen=$?'; PS1='<$seen>'"),
+        ("zsh", "f() { PS1=\"<$?>\"; printf title }; precmd_functions=(f); preexec() { echo no }"),
+        (
+            "zsh",
+            "zle-line-init() { : }; zle -N zle-line-init; PS1='<%?>'; setopt ksh_arrays no_unset",
+        ),
+        ("ash", "PS1='<$?>'"),
+        ("fish", "function fish_prompt; printf '<%s>' $status; end"),
+    ];
+    std::thread::scope(|scope| {
+        for (shell, rc) in setups {
+            scope.spawn(move || {
+                let session = Session::local(shell, rc);
+                // Reading the file again puts the user's hooks in the place of ours.
+                let again = format!(". ~/.{shell}rc 2>/dev/null; true");
+                for line in ["true", session.either(&again, "true")] {
+                    session.try_run(line);
+                    assert_eq!(
+                        session.try_run("sh -c 'echo a; exit 7'").exits(7).out(),
+                        "a",
+                        "{rc}"
+                    );
+                    session.shows("[hopline] <7>");
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn starship_sees_the_true_status_and_so_do_we() {
+    for_each(&["bash", "zsh", "fish"], |shell| {
+        let rc = match shell {
+            "fish" => "starship init fish | source".into(),
+            _ => format!("eval \"$(starship init {shell})\""),
+        };
+        let config = "add_newline = false\nformat = '$status'\n[status]\ndisabled = false\nformat = '<$status>'";
+        let session = Session::local(shell, &rc);
+        session
+            .sh(&format!("mkdir -p ~/.config; cat >~/.config/starship.toml <<'E'\n{config}\nE"))
+            .ok();
+        assert_eq!(session.try_run("sh -c 'echo a; exit 7'").exits(7).out(), "a");
+        session.shows("[hopline] <7>");
+    });
+}
+
+#[test]
+fn bash_keeps_its_last_argument_and_pipe_statuses() {
+    let session = Session::local("bash", "");
+    session.try_run("true last; (exit 3) | (exit 4)").exits(4);
+    assert_eq!(session.run("echo $? $_ ${PIPESTATUS[*]}"), "4 last 3 4");
+}
+
+#[test]
+fn strict_options_break_nothing_and_show_no_secret() {
+    for_each(&["bash", "zsh", "ash"], |shell| {
+        let session = Session::local(shell, "set -au");
+        session.run("set -e; WORD=one");
+        session.try_run("false && true").exits(1);
+        assert_eq!(session.exec("echo $WORD"), "one");
+        let environment = session.run("env");
+        assert!(!environment.lines().any(|line| line.starts_with("__hopline")), "{environment}");
+
+        session.run("set -x");
+        let traced = session.run("echo a") + &session.screen();
+        assert!(!traced.contains("7770") && !traced.contains("__hopline_mark"), "{traced}");
+    });
+}
+
+#[test]
+fn the_prefix_can_be_turned_off() {
+    let hopline =
+        Hopline::new().dotfile(".bashrc", "PS1='mine>'").env("HOPLINE_PROMPT_PREFIX", "0");
+    assert_eq!(hopline.attach().expect_screen("mine>").trim(), "mine>");
+}
+
+#[test]
+fn exec_of_a_shell_is_still_followed() {
+    in_each_shell(|session| {
+        session.run("export KEPT=yes; cd /usr");
+        let id = session.status()["active"]["id"].clone();
+        session.run("exec $SHELL -l");
+        session.press("exec bash\r").await_status(|status| status["foreground"].is_null());
+        wait_until("bash answers", || session.try_run("echo $BASH_VERSION").out().starts_with('5'));
+        assert_eq!(session.run("cd share; echo $KEPT"), "yes");
+        assert_eq!(session.exec("pwd"), "/usr/share");
+        assert_eq!(session.status()["active"]["id"], id);
+    });
+}
+
+#[test]
+fn exec_with_a_redirection_is_the_shell_s_own() {
+    for_each(&["bash", "zsh", "ash"], |shell| {
+        let session = Session::local(shell, "");
+        session.run("exec 5>file");
+        assert_eq!(session.run("echo kept >&5; cat file"), "kept");
+    });
+}
+
+#[test]
+fn ssh_in_a_pipe_or_the_background_or_behind_an_alias_works_as_ever() {
+    for_each(&SHELLS, |shell| {
+        let session = Session::local(shell, "alias go='ssh -o LogLevel=ERROR'");
+        assert_eq!(session.run("echo piped | ssh bastion cat | cat"), "piped");
+        session.try_run("go bastion exit 3").exits(3);
+        // Were it run in the foreground, this would never return.
+        session.run("ssh -n bastion 'while echo; do sleep 1; done' >/dev/null &");
+        session.run(session.either("kill $!", "kill $last_pid"));
+        session.run("go bastion");
+        assert_eq!(session.exec("id -un"), "ops");
+    });
+    wait_until("the commands end", || !BASTION.runs("while echo"));
+}
+
+#[test]
+fn a_start_up_file_may_ask_a_question() {
+    for_each(&SHELLS, |shell| {
+        let session =
+            Session::local(shell, "sh -c 'printf name?; read name; echo \"$name\" >~/name'");
+        let mut terminal = session.attach();
+        terminal.expect("name?");
+        let waiting = session.spawn(&["run", "cat ~/name"]);
+        terminal.enter("typed").expect("[hopline]");
+        drop(waiting.finish());
+        assert_eq!(session.settle().run("cat ~/name"), "typed");
+    });
+}
+
+#[test]
+fn hopline_inside_hopline_says_so() {
+    let output = Hopline::new().call(&["run", "hopline"]);
+    assert!(output.exits(125).out().contains("already Hopline's terminal"), "{output:?}");
+}
