@@ -79,6 +79,11 @@ fn strict_options_break_nothing_and_show_no_secret() {
 }
 
 #[test]
+fn a_shell_that_prints_its_secret_does_not_show_it() {
+    in_each_shell(|session| assert_eq!(session.run("echo $__hopline_token"), "*".repeat(24)));
+}
+
+#[test]
 fn the_prefix_can_be_turned_off() {
     let hopline =
         Hopline::new().dotfile(".bashrc", "PS1='mine>'").env("HOPLINE_PROMPT_PREFIX", "0");

@@ -140,6 +140,16 @@ impl Shell {
         self.secret.unwrap_or(self.nonce)
     }
 
+    /// Blots out the secret, which `set` lists with the shell's other variables.
+    pub fn conceal(&self, text: &mut [u8]) {
+        let Some(secret) = self.secret else { return };
+        let mut from = 0;
+        while let Some(at) = text[from..].find(secret.as_bytes()) {
+            from += at;
+            text[from..][..secret.as_bytes().len()].fill(b'*');
+        }
+    }
+
     pub fn is_starting(&self) -> bool {
         matches!(self.phase, Phase::Starting)
     }

@@ -25,7 +25,7 @@ __hopline_prompt() {
 # Puts back what a command has overwritten, and keeps its status. The prompt strings only name
 # variables, and mean what they did to a shell that inherits them.
 __hopline_install() {
-    set -- "${__hopline_status:-$?}" '${__hopline_token+\[${__hopline_open}${__hopline_token}ready${__hopline_token}${__hopline_close}\]}'
+    set -- "${__hopline_status:-$?}" '${__hopline_token+\[\033]7770;${__hopline_token}ready${__hopline_token}\007\]}'
     case ${PS1-} in
     *__hopline_prompt*) ;;
     *) PS1='${__hopline_token+$({ __hopline_prompt; } 2>/dev/null)$__hopline_prefix}'${PS1-}$2 ;;
@@ -75,6 +75,8 @@ __hopline_call() {
 }
 
 __hopline_start() {
+    local -
+    set +a
     for __hopline_name; do
         __hopline_alias=$(alias "$__hopline_name") && unalias "$__hopline_name"
         # A function of the user's own by that name stays.
@@ -84,8 +86,6 @@ __hopline_start() {
         esac
         [ -z "$__hopline_alias" ] || eval "alias $__hopline_alias"
     done
-    __hopline_open=$(printf '\033]7770;')
-    __hopline_close=$(printf '\007')
     alias "__run_${__hopline_nonce%????????????????}"='{ __hopline_fetch && :; } 2>/dev/null;'\
 ' eval "$__hopline_command"; { __hopline_install && :; } 2>/dev/null'
     alias exec='"$({ __hopline_exec; } 2>/dev/null)"'
@@ -101,6 +101,5 @@ if [ -n "${__hopline_profiles-}" ]; then
     [ ! -r /etc/profile ] || command . /etc/profile
     [ ! -r "$HOME/.profile" ] || command . "$HOME/.profile"
 fi
-eval "__hopline_file=\"${ENV-}\""
-[ ! -r "$__hopline_file" ] || command . "$__hopline_file"
+eval "[ ! -r \"${ENV-}\" ] || command . \"${ENV-}\""
 { eval "__hopline_start $__hopline_programs"; } 2>/dev/null

@@ -82,6 +82,9 @@ end
 function __hopline_postexec --on-event fish_postexec
     set -g __hopline_status $status
     __hopline_mark done
+    # A background job or an assignment leaves the status of the command before it.
+    test $status_generation != "$__hopline_generation"; or set __hopline_status 0
+    set -g __hopline_generation $status_generation
     for name in $__hopline_wrapped
         functions $name | string match -q '*__hopline_follow*'; and functions --erase $name
     end
@@ -133,6 +136,7 @@ for __hopline_name in __hopline_common __hopline_nonce __hopline_prefix
 end
 set -gu __hopline_programs (string split ' ' $__hopline_programs)
 set -g __hopline_status 0
+set -g __hopline_generation $status_generation
 set -g __hopline_token $__hopline_nonce
 begin
     set -l fish_trace
