@@ -2,11 +2,11 @@
 //!
 //! The client key is made for one switch and never leaves this process. The host key is made on the
 //! host and arrives by way of the terminal, so whoever else holds the port cannot pass for the
-//! sidecar. No link is handed out before it has shown the uid that the switched shell reported.
+//! sidecar.
 
 use bstr::{ByteSlice, concat};
 use hopline_route::{
-    Credentials, HopError, Link, LinkError,
+    Credentials, Ending, HopError, Link, LinkError,
     keys::{PrivateKey, PublicKey, PublicKeyBase64, ssh_key::private::Ed25519Keypair},
     quote, stripped,
 };
@@ -25,6 +25,8 @@ pub enum SidecarError {
     NoReport,
     #[error("the sidecar cannot be reached: {0}")]
     Unreachable(LinkError),
+    #[error("this host's server forbids forwarding, and it has no socat, bash or nc")]
+    NoRelay,
     #[error("the server on the sidecar's port has another host key")]
     WrongServer,
     #[error("this host refuses an SSH login as {0}: see its PAM policy and the account's state")]
@@ -33,10 +35,6 @@ pub enum SidecarError {
     HungUp(String),
     #[error("the sidecar cannot be entered: {0}")]
     Login(HopError),
-    #[error("the sidecar runs no commands: {0}")]
-    NoCommands(LinkError),
-    #[error("the sidecar's commands do not run as uid {0}, as the shell does")]
-    WrongUser(u32),
 }
 
 /// A server that is yet to be started, and the one key that it will admit.
@@ -61,37 +59,35 @@ impl Sidecar {
         concat([b"set -- ", &args.join(&b' ')[..], b"\n", &stripped(LAUNCH)])
     }
 
-    /// Logs in to the server that printed `report`, on the host of `parent`. `user` and `uid` are
-    /// those of the switched shell.
+    /// Logs in as `user` to the server that printed `report`, on the host of `parent`. The link is
+    /// not to be used before its commands have shown the switched shell's uid.
     pub async fn connect(
         self,
         parent: &Link,
         report: &[u8],
         user: &str,
-        uid: u32,
     ) -> Result<Link, SidecarError> {
         let (port, host_key) = read_report(report)?;
         let relay = concat([format!("set -- {port}\n").into_bytes(), stripped(RELAY)]);
         let stream = parent.dial_loopback(port, &relay).await.map_err(SidecarError::Unreachable)?;
         let credentials = Credentials { user: user.to_owned(), key: self.key, host_key };
-        let link = Link::login(parent, stream, credentials).await.map_err(|error| match error {
-            HopError::HostKey => SidecarError::WrongServer,
-            HopError::Denied { user, .. } => SidecarError::Refused(user),
-            HopError::Closed { reason, .. } => SidecarError::HungUp(reason),
-            error => SidecarError::Login(error),
-        })?;
-        if let Err(error) = prove(&link, uid).await {
-            link.close().await;
-            return Err(error);
-        }
-        Ok(link)
+        Err(match Link::login(parent, stream, credentials).await {
+            Ok(link) => return Ok(link),
+            Err(HopError::HostKey) => SidecarError::WrongServer,
+            Err(HopError::Denied { user, .. }) => SidecarError::Refused(user),
+            Err(HopError::Closed { .. }) if lacks_relay(parent, port, &relay).await => {
+                SidecarError::NoRelay
+            }
+            Err(HopError::Closed { reason, .. }) => SidecarError::HungUp(reason),
+            Err(error) => SidecarError::Login(error),
+        })
     }
 }
 
-async fn prove(link: &Link, uid: u32) -> Result<(), SidecarError> {
-    let output = link.output(b"command -p id -u").await.map_err(SidecarError::NoCommands)?;
-    let proven = output.stdout.trim() == uid.to_string().as_bytes();
-    proven.then_some(()).ok_or(SidecarError::WrongUser(uid))
+/// A relay that could not start looks like a server that hung up.
+async fn lacks_relay(parent: &Link, port: u16, relay: &[u8]) -> bool {
+    matches!(parent.dial("127.0.0.1", port).await, Err(LinkError::ForwardingForbidden))
+        && parent.output(relay).await.is_ok_and(|output| output.ending == Ending::Status(127))
 }
 
 /// The port and host key of a server that is listening.

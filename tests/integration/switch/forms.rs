@@ -40,12 +40,35 @@ fn dropbear_serves_where_there_is_no_sshd() {
 }
 
 #[test]
-fn a_server_that_forbids_forwarding_is_no_obstacle() {
-    let baseline = Baseline::take(&[NOFORWARD]);
-    let hopline = Hopline::new().walk(&["ssh noforward"]);
-    assert_followed(&hopline, &[("sudo -i", "root")]);
+fn sshd_is_found_off_the_path_and_dropbear_stands_in_when_it_cannot_start() {
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
+    let _moved =
+        BASTION.change("mv /usr/sbin/sshd /usr/local/sbin", "mv /usr/local/sbin/sshd /usr/sbin");
+    hopline.run("sudo su - svc");
+    assert!(BASTION.runs("svc@notty"));
     hopline.run("exit");
-    baseline.assert_restored();
+
+    let _privilege_separation = hide(BASTION, "/run/sshd");
+    hopline.run("sudo -i");
+    assert_acts_as(&hopline, "root");
+    assert!(BASTION.runs("/usr/sbin/dropbear"));
+}
+
+#[test]
+fn where_forwarding_is_forbidden_socat_bash_or_nc_relays() {
+    let caller = NOFORWARD.user("zsh");
+    caller.write(".zshrc", "");
+    caller.sudoers("USER ALL=(ALL) NOPASSWD: ALL");
+    let hopline = logged_in(&caller).walk(&["cd /"]);
+    let mut hidden = Vec::new();
+    for relay in ["/usr/bin/socat", "/usr/bin/bash", "/usr/bin/nc"] {
+        assert_followed(&hopline, &[(&format!("sudo -u {} -s", caller.name), &caller.name)]);
+        wait_until("the relay is gone", || {
+            !["127.0.0.1:6", "/dev/tcp", "127.0.0.1 6"].iter().any(|text| NOFORWARD.runs(text))
+        });
+        hidden.push(hide(NOFORWARD, relay));
+    }
+    assert_pending(&hopline, &format!("sudo -u {} -s", caller.name), &caller.name, "no socat");
 }
 
 #[test]

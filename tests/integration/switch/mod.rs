@@ -28,6 +28,10 @@ fn sudoer(rules: &str) -> User {
     user
 }
 
+fn hide(host: Host, program: &str) -> Undo {
+    host.change(&format!("mv {program} {program}.away"), &format!("mv {program}.away {program}"))
+}
+
 /// Makes `sudo` mean sudo-rs for this user.
 fn prefer_sudo_rs(user: &User) {
     user.sh("mkdir bin; ln -s /usr/lib/cargo/bin/sudo bin/sudo");

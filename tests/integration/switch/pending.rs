@@ -4,10 +4,6 @@ use hopline_harness::*;
 
 use super::*;
 
-fn hide(host: Host, program: &str) -> Undo {
-    host.change(&format!("mv {program} {program}.away"), &format!("mv {program}.away {program}"))
-}
-
 #[test]
 fn with_no_server_or_an_old_dropbear() {
     let hopline = Hopline::new().walk(&["ssh bookworm"]);
@@ -21,7 +17,7 @@ fn with_no_server_or_an_old_dropbear() {
 fn with_no_sftp() {
     let hopline = Hopline::new().walk(&["ssh busybox"]);
     let _server = hide(BUSYBOX, "/usr/lib/openssh/sftp-server");
-    assert_pending(&hopline, "sudo -i", "root", "SFTP");
+    assert_pending(&hopline, "sudo -i", "root", "SFTP is not available");
     wait_until("the sidecar is gone", || !BUSYBOX.runs("hopline-sidecar"));
 }
 

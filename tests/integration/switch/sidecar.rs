@@ -67,7 +67,7 @@ fn a_link_that_shows_another_uid_is_not_committed() {
         "[ -z \"$SSH_CONNECTION\" ] ||
              exec setpriv --reuid svc --regid svc --clear-groups sh -c \"$BASH_EXECUTION_STRING\"\n",
     );
-    assert_pending(&Hopline::new().walk(&["ssh bastion"]), "sudo -i", "root", "uid 0");
+    assert_pending(&Hopline::new().walk(&["ssh bastion"]), "sudo -i", "root", "has uid 0");
 }
 
 #[test]

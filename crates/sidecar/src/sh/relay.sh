@@ -13,5 +13,4 @@ elif command -v bash >/dev/null; then
 elif command -v nc >/dev/null; then
     exec nc 127.0.0.1 "$1"
 fi
-echo 'the server forbids forwarding, and the host has no socat, bash or nc' >&2
 exit 127

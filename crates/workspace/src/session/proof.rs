@@ -133,10 +133,16 @@ impl Proof {
             }
             Approach::Sidecar(sidecar, parent) => {
                 let Account { uid, user, sidecar: report } = account.await?;
-                let link = sidecar.connect(&parent, &report, &user, uid).await;
+                let link = sidecar.connect(&parent, &report, &user).await;
                 let link = link.map_err(|error| error.to_string())?;
-                self.hand_over(&link, None);
-                (link.clone(), check(&link, async { Ok(uid) }).await?)
+                // Until its uid is proven, not even a hop may use it. Dropping it ends the sidecar.
+                let commands = async {
+                    check_commands(&link, async { Ok(uid) }).await?;
+                    self.hand_over(&link, None);
+                    Ok::<_, String>(())
+                };
+                let (commands, files) = tokio::join!(commands, check_files(&link));
+                (link, commands.and(files)?)
             }
         };
         Ok(match self.mount {
@@ -165,23 +171,29 @@ async fn check(
     link: &Link,
     uid: impl Future<Output = Result<u32, String>>,
 ) -> Result<Sftp, String> {
+    Ok(tokio::try_join!(check_files(link), check_commands(link, uid))?.0)
+}
+
+async fn check_files(link: &Link) -> Result<Sftp, String> {
+    let sftp = Sftp::start(link.sftp().await.map_err(|error| error.to_string())?);
+    // The stub has just run this file. An SFTP server that cannot see it has another root.
+    match sftp.stat(b"/bin/sh").await {
+        Ok(_) => Ok(sftp),
+        Err(SftpError::NotFound) => Err("its SFTP server is confined to other files".to_owned()),
+        Err(error) => Err(format!("SFTP does not work: {error}")),
+    }
+}
+
+async fn check_commands(
+    link: &Link,
+    uid: impl Future<Output = Result<u32, String>>,
+) -> Result<(), String> {
     link.warm();
-    let files = async {
-        let sftp = Sftp::start(link.sftp().await.map_err(|error| error.to_string())?);
-        // The stub has just run this file. An SFTP server that cannot see it has another root.
-        match sftp.stat(b"/bin/sh").await {
-            Ok(_) => Ok(sftp),
-            Err(SftpError::NotFound) => {
-                Err("its SFTP server is confined to other files".to_owned())
-            }
-            Err(error) => Err(format!("SFTP does not work: {error}")),
-        }
-    };
     let command =
         async { link.output(b"command -p id -u").await.map_err(|error| error.to_string()) };
-    let (sftp, output, uid) = tokio::try_join!(files, command, uid)?;
+    let (output, uid) = tokio::try_join!(command, uid)?;
     match output.stdout.trim() {
-        reported if reported == uid.to_string().as_bytes() => Ok(sftp),
+        reported if reported == uid.to_string().as_bytes() => Ok(()),
         reported => {
             Err(format!("its shell has uid {uid}, but its commands have {}", reported.as_bstr()))
         }
