@@ -159,7 +159,7 @@ async fn blocking<T: Send + 'static>(
 /// Returns once the daemon is listening.
 fn start_daemon(home: &Home) -> Result<(), Error> {
     let mut command = Command::new(std::env::current_exe()?.canonicalize()?);
-    command.args(["server", "serve"]).arg(&home.run).arg(&home.data).current_dir("/");
+    command.args(["server", "serve"]).args([&home.run, &home.data, &home.config]).current_dir("/");
     let mut daemon =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut said = String::new();

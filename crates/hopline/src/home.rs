@@ -13,6 +13,8 @@ pub struct Home {
     pub run: PathBuf,
     /// History, routes and the log.
     pub data: PathBuf,
+    /// The config file, which need not exist.
+    pub config: PathBuf,
 }
 
 impl Home {
@@ -20,7 +22,7 @@ impl Home {
     pub fn find(root: Option<PathBuf>) -> Result<Self, Error> {
         if let Some(root) = root {
             let root = std::path::absolute(root)?;
-            return Ok(Self { run: root.join("run"), data: root.join("data") });
+            return Ok(Self { run: root.join("run"), data: root.join("data"), config: root.join("config.toml") });
         }
         let absolute =
             |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
@@ -29,11 +31,13 @@ impl Home {
             Some(folder) => folder.join("hopline"),
             None => format!("/tmp/hopline-{}", uid()).into(),
         };
-        let data =
-            absolute("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")));
-        let data =
-            data.ok_or_else(|| Error::new(Error::IO, "there is no home folder; set HOPLINE_HOME"))?;
-        Ok(Self { run, data: data.join("hopline") })
+        let folder = |variable, default| {
+            let folder = absolute(variable).or_else(|| Some(std::env::home_dir()?.join(default)));
+            let homeless = || Error::new(Error::IO, "there is no home folder; set HOPLINE_HOME");
+            folder.map(|folder| folder.join("hopline")).ok_or_else(homeless)
+        };
+        let config = folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
+        Ok(Self { run, data: folder("XDG_DATA_HOME", ".local/share")?, config })
     }
 
     /// Makes the folders, private to this user.

@@ -19,10 +19,10 @@ mod workspace;
 
 pub use error::Error;
 pub use place::{Place, Stop, WorkspaceId};
-pub use session::{
+pub use session::{changing_workspace, local_user,
     ActiveStatus, Activity, Availability, INSIDE, Launch, PendingStatus, Seat, Signal, Snapshot,
     Status, Summary, Terminal, Typist, Unread, Until, Viewer, Waited, Wanted,
 };
-pub use terminals::Terminals;
+pub use terminals::{Lease, Terminals};
 pub use text::{ByteString, printable};
 pub use workspace::{Expect, Workspace};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use hopline_terminal::history::History;
-use tokio::sync::Mutex;
+use hopline_terminal::history::{History, HistoryError};
+use tokio::sync::{Mutex, watch};
 
 use crate::job::Jobs;
 use crate::machine::Active;
@@ -21,11 +21,25 @@ pub(crate) struct Services {
     pub store: Store,
     pub jobs: Jobs,
     pub mounts: Mounts,
+    pub changes: watch::Sender<()>,
 }
 
 pub struct Terminals {
     services: Arc<Services>,
     by_name: Mutex<BTreeMap<String, Terminal>>,
+}
+
+/// Holds whichever terminal has this name, so also one that `reset` has put in its place.
+pub struct Lease {
+    terminals: Arc<Terminals>,
+    name: String,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let (terminals, name) = (self.terminals.clone(), std::mem::take(&mut self.name));
+        tokio::spawn(async move { terminals.stop(&name).await });
+    }
 }
 
 impl Terminals {
@@ -36,12 +50,36 @@ impl Terminals {
             store: Store::open(&data.join("workspaces.json"))?,
             jobs: Jobs::open(&data.join("jobs.json")),
             mounts: Mounts::open(mounts),
+            changes: watch::Sender::default(),
         };
         Ok(Self { services: Arc::new(services), by_name: Mutex::default() })
     }
 
-    pub fn history(&self) -> &History {
-        &self.services.history
+    /// Runs a query where it holds up no other task.
+    pub async fn ask_history<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&History) -> Result<T, HistoryError> + Send + 'static,
+    ) -> Result<T, Error> {
+        let history = self.services.history.clone();
+        let answer = tokio::task::spawn_blocking(move || query(&history)).await;
+        answer.map_err(|error| Error::new(Error::IO, error))?.map_err(|error| match error {
+            HistoryError::NotFound(_) => Error::new(Error::NOT_FOUND, error),
+            _ => Error::new("history_unavailable", error),
+        })
+    }
+
+    /// Marked whenever the status of any terminal may have changed.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.services.changes.subscribe()
+    }
+
+    /// Starts a terminal that is stopped when the result is dropped.
+    pub async fn lease(self: &Arc<Self>, name: &str, launch: Launch) -> Result<Lease, Error> {
+        if self.get(name).await.is_ok_and(|terminal| !terminal.has_exited()) {
+            return Err(Error::new(Error::INVALID, format!("terminal {name} exists already")));
+        }
+        self.ensure(name, launch).await?;
+        Ok(Lease { terminals: self.clone(), name: name.to_owned() })
     }
 
     pub fn jobs(&self) -> &Jobs {
@@ -145,6 +183,7 @@ impl Terminals {
             old.stop().await;
         }
         self.services.store.set_trail(name, None);
+        self.services.changes.send_replace(());
         Ok(terminal)
     }
 
@@ -154,6 +193,7 @@ impl Terminals {
         terminal.stop().await;
         self.by_name.lock().await.retain(|_, other| !other.is(&terminal));
         self.services.store.set_trail(name, None);
+        self.services.changes.send_replace(());
         Ok(())
     }
 

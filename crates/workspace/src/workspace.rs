@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use hopline_route::Context;
+use hopline_route::{Context, Environment, Link};
 use serde::{Deserialize, Serialize};
 
+use crate::files::Files;
 use crate::terminals::Services;
 use crate::{ByteString, Place, Stop, WorkspaceId};
 
@@ -26,6 +27,8 @@ pub struct Workspace {
     pub id: WorkspaceId,
     pub place: Place,
     pub context: Context,
+    /// It is a remote root's, or a switched user's.
+    pub privileged: bool,
     pub(crate) services: Arc<Services>,
 }
 
@@ -33,6 +36,13 @@ impl Workspace {
     /// The user and host, unless this is the local machine.
     pub fn stop(&self) -> Option<&Stop> {
         self.place.route.last()
+    }
+
+    /// The file tools. `umask` is for what they make under a `file:///` path.
+    pub fn files(&self, umask: u32) -> Files {
+        let env = Arc::new(Environment::current());
+        let local = Context { link: Link::local(), cwd: b"/".into(), env, umask };
+        Files::new(self.context.clone(), self.stop().map(Stop::to_string), local)
     }
 
     /// To be called when something that may have changed files has ended, before saying so.

@@ -7,6 +7,7 @@ mod history;
 mod job;
 mod server;
 mod status;
+mod supervise;
 mod term;
 mod terminal;
 
@@ -72,6 +73,8 @@ enum Verb {
     History(history::History),
     #[command(subcommand)]
     Term(term::Verb),
+    #[command(flatten)]
+    Supervise(supervise::Verb),
     #[command(subcommand)]
     Server(server::Verb),
 }
@@ -88,6 +91,7 @@ impl Verb {
             Self::Reset(verb) => verb.run(cli).await,
             Self::History(verb) => verb.run(cli).await,
             Self::Term(verb) => verb.run(cli).await,
+            Self::Supervise(verb) => verb.run(cli).await,
             Self::Server(verb) => verb.run(cli).await,
         }
     }
@@ -167,8 +171,8 @@ pub fn main() -> u8 {
 }
 
 fn run(Arguments { json, terminal, verb }: Arguments) -> Result<u8, Error> {
-    if let Some(Verb::Server(server::Verb::Serve { run, data })) = verb {
-        return crate::daemon::main(Home { run, data }).map(|()| 0);
+    if let Some(Verb::Server(server::Verb::Serve { run, data, config })) = verb {
+        return crate::daemon::main(Home { run, data, config }).map(|()| 0);
     }
     let folder = |name| std::env::var_os(name).filter(|root| !root.is_empty());
     let root =

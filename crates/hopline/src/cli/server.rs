@@ -21,7 +21,7 @@ pub enum Verb {
     /// Show whether the daemon is running. Exits 1 if not
     Status,
     #[command(hide = true)]
-    Serve { run: PathBuf, data: PathBuf },
+    Serve { run: PathBuf, data: PathBuf, config: PathBuf },
 }
 
 impl Verb {

@@ -9,6 +9,7 @@ use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hopline_agent::Agents;
 use hopline_workspace::{Error, Terminals};
 use rustix::process::{Pid, Signal};
 use tokio::net::UnixListener;
@@ -26,7 +27,8 @@ const SHUTDOWN_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Daemon {
     pub home: Home,
-    pub terminals: Terminals,
+    pub terminals: Arc<Terminals>,
+    pub agents: Arc<Agents>,
     /// Cancelled by `hopline server stop`.
     pub stop: CancellationToken,
 }
@@ -53,9 +55,10 @@ async fn serve(home: Home) -> Result<(), Error> {
     ];
     let Some(_lock) = take_over(&home)? else { return Ok(process::report(READY)?) };
     process::log_to(&home.log());
-    let terminals = Terminals::open(&home.data, &home.mounts())?;
+    let terminals = Arc::new(Terminals::open(&home.data, &home.mounts())?);
+    let agents = Agents::new(terminals.clone(), &home.data, home.config.clone());
     let mut listener = listen(&home)?;
-    let daemon = Arc::new(Daemon { home, terminals, stop: CancellationToken::new() });
+    let daemon = Arc::new(Daemon { home, terminals, agents, stop: CancellationToken::new() });
     process::report(READY)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
 

@@ -1,9 +1,7 @@
 //! The file tools. Content travels as raw bytes, and lists as events that each hold a page.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use hopline_route::{Context, Environment, Link};
 use hopline_workspace::files::{
     Copied, CopyOptions, Edited, FileError, Files, Found, Limits, Query, Range, Replacement,
     Status, Stop, Version, WriteOptions, Written,
@@ -36,10 +34,7 @@ fn private() -> u32 {
 impl Subject {
     async fn open(&self, daemon: &Daemon) -> Result<(Files, Workspace), Error> {
         let workspace = self.target.clone().workspace(daemon).await?;
-        let env = Arc::new(Environment::current());
-        let local = Context { link: Link::local(), cwd: b"/".into(), env, umask: self.umask };
-        let authority = workspace.stop().map(ToString::to_string);
-        Ok((Files::new(workspace.context.clone(), authority, local), workspace))
+        Ok((workspace.files(self.umask), workspace))
     }
 
     async fn files(&self, daemon: &Daemon) -> Result<Files, Error> {

@@ -1,6 +1,6 @@
 //! Operations on the history.
 
-use hopline_terminal::history::{self, History, HistoryError, Query};
+use hopline_terminal::history::{self, History, Query};
 use hopline_workspace::{ByteString, Error};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ impl Operation for List {
     async fn serve(self, daemon: &Daemon, _: Call) -> Result<Vec<Entry>, Error> {
         let limit = self.0.limit.unwrap_or(MOST_ENTRIES).min(MOST_ENTRIES);
         let query = Query { limit: Some(limit), ..self.0 };
-        let entries = ask(daemon, move |history| history.list(&query)).await?;
+        let entries = daemon.terminals.ask_history(move |history| history.list(&query)).await?;
         Ok(entries.into_iter().map(Entry::from).collect())
     }
 }
@@ -92,7 +92,7 @@ impl Operation for Show {
     async fn serve(self, daemon: &Daemon, _: Call) -> Result<Page, Error> {
         let (offset, limit) = (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(u64::MAX));
         let history::Page { entry, text, next_offset, total_lines } =
-            ask(daemon, move |history| history.page(self.index, offset, limit)).await?;
+            daemon.terminals.ask_history(move |history| history.page(self.index, offset, limit)).await?;
         Ok(Page { entry: entry.into(), text, offset, next_offset, total_lines })
     }
 }
@@ -110,16 +110,16 @@ impl Operation for Output {
     async fn serve(self, daemon: &Daemon, call: Call) -> Result<Entry, Error> {
         let index = self.index;
         // A running command could otherwise be chased for ever.
-        let end = ask(daemon, move |history| history.entry(index)).await?.output_bytes;
+        let end = daemon.terminals.ask_history(move |history| history.entry(index)).await?.output_bytes;
         let mut offset = 0;
-        while let Some(chunk) = ask(daemon, move |history| history.output(index, offset)).await? {
+        while let Some(chunk) = daemon.terminals.ask_history(move |history| history.output(index, offset)).await? {
             offset = chunk.offset + chunk.bytes.len() as u64;
             call.output.data(Stream::Stdout, chunk.bytes).await;
             if offset > end {
                 break;
             }
         }
-        Ok(ask(daemon, move |history| history.entry(index)).await?.into())
+        Ok(daemon.terminals.ask_history(move |history| history.entry(index)).await?.into())
     }
 }
 
@@ -144,18 +144,6 @@ impl Operation for Forget {
             Self::Indexes(indexes) => history.forget(&indexes),
             Self::Matching(query) => history.forget_matching(&query),
         };
-        Ok(Forgotten { forgotten: ask(daemon, forget).await? })
+        Ok(Forgotten { forgotten: daemon.terminals.ask_history(forget).await? })
     }
-}
-
-async fn ask<T: Send + 'static>(
-    daemon: &Daemon,
-    query: impl FnOnce(&History) -> Result<T, HistoryError> + Send + 'static,
-) -> Result<T, Error> {
-    let history = daemon.terminals.history().clone();
-    let answer = tokio::task::spawn_blocking(move || query(&history)).await;
-    answer.map_err(|error| Error::new(Error::IO, error))?.map_err(|error| match error {
-        HistoryError::NotFound(_) => Error::new(Error::NOT_FOUND, error),
-        _ => Error::new("history_unavailable", error),
-    })
 }

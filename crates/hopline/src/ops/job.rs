@@ -51,18 +51,14 @@ impl Operation for Exec {
                 Event::Ended(outcome) => break outcome?,
             }
         };
-        let note = match outcome {
+        let note = Some(outcome.to_string());
+        Ok(match outcome {
             Outcome::Finished(job::Exit { exit_code, signal }) => {
-                let note = signal.as_ref().map(|name| format!("the job was killed by SIG{name}"));
-                return Ok(Ran { uri, exit_code: Some(exit_code), signal, timed_out: false, note });
+                let note = note.filter(|_| signal.is_some());
+                Ran { uri, exit_code: Some(exit_code), signal, timed_out: false, note }
             }
-            Outcome::Stopped => "the job timed out, and all of its processes were ended",
-            Outcome::StopUnconfirmed => {
-                "the job timed out, and some of its processes may still run"
-            }
-            Outcome::NeverStarted => "the job timed out waiting for a free session; nothing ran",
-        };
-        Ok(Ran { uri, exit_code: None, signal: None, timed_out: true, note: Some(note.into()) })
+            _ => Ran { uri, exit_code: None, signal: None, timed_out: true, note },
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The daemon's operations. Each is a type that holds its parameters; every interface calls these.
 
+pub mod agent;
 pub mod files;
 pub mod history;
 pub mod job;
@@ -77,6 +78,15 @@ pub async fn serve(
         };
     }
     dispatch! {
+        agent::Assess,
+        agent::Audit,
+        agent::Decide,
+        agent::Look,
+        agent::Open,
+        agent::Spoke,
+        agent::Supervise,
+        agent::Tools,
+        agent::Use,
         files::Cp,
         files::Edit,
         files::Find,

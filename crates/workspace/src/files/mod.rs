@@ -78,6 +78,11 @@ struct Target {
     paired: bool,
 }
 
+/// Whether a path names the local machine, whatever the workspace.
+pub fn is_local(path: &[u8]) -> bool {
+    path::parse(path, None).is_ok_and(|parsed| parsed.side == Side::Local)
+}
+
 impl Files {
     /// `authority` is the `user@host` of a remote workspace. `local` serves `file:///` paths.
     pub fn new(workspace: Context, authority: Option<String>, local: Context) -> Self {

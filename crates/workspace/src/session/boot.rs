@@ -199,6 +199,7 @@ impl Driver {
     pub fn account(&mut self, depth: usize, uid: u32, user: String, sidecar: Vec<u8>) {
         let level = &mut self.levels[depth];
         let Some(waiting) = level.arrival.account.take() else { return };
+        level.privileged = uid == 0 || level.is(LinkKind::Switch);
         // A hop is named as the person logged in. A switch may have been given `#0`, or no name.
         if let Some(step) = level.step.as_mut().filter(|step| step.stop.kind == LinkKind::Switch) {
             step.stop.user = printable(&user);

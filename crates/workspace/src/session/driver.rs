@@ -220,8 +220,8 @@ impl Driver {
         self.check_alive()?;
         let level = self.machine.admit(expect.id)?;
         let mut active = self.machine.active().clone();
-        let context = self.depth(level).and_then(|depth| self.context(depth));
-        let mut context = context.ok_or_else(|| active.refusal())?;
+        let depth = self.depth(level).ok_or_else(|| active.refusal())?;
+        let mut context = self.context(depth).ok_or_else(|| active.refusal())?;
         // The link knows before the state machine has been told.
         if let Some(loss) = context.link.loss() {
             active.loss = Some(loss.to_string());
@@ -235,7 +235,7 @@ impl Driver {
             (active.place.cwd, context.cwd) = (cwd.to_vec(), cwd.0);
         }
         Ok(Workspace {
-            id: active.id,
+            id: active.id, privileged: self.levels[depth].privileged,
             place: active.place,
             context,
             services: self.services.clone(),
@@ -275,6 +275,7 @@ impl Driver {
         if moved {
             self.save_trail();
         }
+        self.services.changes.send_replace(());
     }
 
     fn receive(&mut self, level: LevelId, event: PtyEvent) {
@@ -420,6 +421,7 @@ impl Driver {
 
     fn began(&mut self, depth: usize, command: Command) {
         self.levels[depth].ready = false;
+        self.services.changes.send_replace(());
         if self.run_began(depth) {
             self.display.tap.line_began();
         } else if self.keyboard.person_entered() {

@@ -180,6 +180,7 @@ impl Driver {
         let local = &mut self.levels[0];
         (local.channel, local.transition) = (None, None);
         self.exit.send_replace(Some(status));
+        self.services.changes.send_replace(());
         self.display.close();
         self.started.cancel();
     }

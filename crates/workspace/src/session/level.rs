@@ -40,6 +40,8 @@ pub(super) struct Level {
     pub link: LinkState,
     pub env: Arc<Environment>,
     pub umask: u32,
+    /// It is a remote root's, or a switched user's.
+    pub privileged: bool,
     /// The shell's process, on its own host.
     pub pid: Option<u32>,
     pub mount: Option<Arc<Mount>>,
@@ -83,6 +85,7 @@ impl Level {
             link: LinkState::Awaited(None),
             env: Arc::default(),
             umask: 0o022,
+            privileged: false,
             pid: None,
             mount: None,
             step,

@@ -1,18 +1,15 @@
-//! Whether several lines hold one that changes the workspace.
+//! Whether shell text holds a command that changes the workspace.
 //!
-//! A shell runs the line after `ssh app` once that has ended, on the host where it was typed, which
-//! is never what the sender of such lines meant.
+//! A shell runs the line after `ssh app` once that has ended, on the host where it was typed. That
+//! is never what the sender of several lines meant, so `run` refuses them.
 
 use bstr::ByteSlice;
 use hopline_route::hop;
 use hopline_sidecar::Switch;
 use tree_sitter::Node;
 
-/// The first command of several lines that enters or leaves a shell, if there is one.
-pub(super) fn changing_workspace(text: &[u8]) -> Option<&[u8]> {
-    if !text.trim().contains(&b'\n') {
-        return None;
-    }
+/// The first command that enters or leaves a shell, if there is one.
+pub fn changing_workspace(text: &[u8]) -> Option<&[u8]> {
     let tree = crate::risk::parse(text)?;
     let mut unvisited = vec![tree.root_node()];
     while let Some(node) = unvisited.pop() {
@@ -70,7 +67,6 @@ mod tests {
     #[test]
     fn a_mention_is_not_a_change() {
         for text in [
-            "ssh app\n",
             "ssh app uptime\nsudo ls",
             "cat >stop.sh <<EOF\nssh app\nexit 1\nEOF",
             "quit() {\n exit\n}\n(exit 1)",

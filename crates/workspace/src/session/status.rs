@@ -87,7 +87,7 @@ fn text(name: &CStr) -> String {
     name.to_string_lossy().into_owned()
 }
 
-fn local_user() -> String {
+pub fn local_user() -> String {
     let name = uzers::get_effective_username().map(|name| name.to_string_lossy().into_owned());
     name.unwrap_or_else(|| uzers::get_effective_uid().to_string())
 }

@@ -1,0 +1,75 @@
+//! Keeping a result within what a model can take: 2,000 lines or 50 KiB.
+
+use hopline_terminal::history::PlainText;
+
+use crate::scrub;
+
+pub const MAX_LINES: usize = 2000;
+pub const MAX_BYTES: usize = 50 << 10;
+
+/// The whole lines at the start of `text` that fit. A first line that does not fit is cut.
+pub fn head(text: &str, max_lines: usize) -> &str {
+    let ends = text.split_inclusive('\n').take(max_lines.min(MAX_LINES)).scan(0, |end, line| {
+        *end += line.len();
+        Some(*end)
+    });
+    let end = ends.take_while(|end| *end <= MAX_BYTES).last();
+    &text[..end.unwrap_or_else(|| text.floor_char_boundary(MAX_BYTES))]
+}
+
+/// The end of a program's output, as plain text, in bounded memory.
+#[derive(Default)]
+pub struct Tail {
+    plain: PlainText,
+    text: String,
+    /// Lines that are no longer in `text`.
+    dropped: usize,
+}
+
+impl Tail {
+    pub fn push(&mut self, output: &[u8]) {
+        self.text.push_str(&self.plain.feed(output));
+        // More is kept than is shown, so that a secret at the cut is still seen whole.
+        if self.text.len() > 4 * MAX_BYTES {
+            let cut = self.text.floor_char_boundary(self.text.len() - 2 * MAX_BYTES);
+            self.dropped += self.text.drain(..cut).filter(|character| *character == '\n').count();
+        }
+    }
+
+    /// Scrubbed, with a first line that says how much is left out, if any is.
+    pub fn finish(self) -> String {
+        let text = scrub(&(self.text + &self.plain.unsettled()));
+        let starts = text.split_inclusive('\n').rev().take(MAX_LINES).scan(text.len(), |start, line| {
+            *start -= line.len();
+            Some(*start)
+        });
+        let start = starts.take_while(|start| text.len() - start <= MAX_BYTES).last();
+        let start = start.unwrap_or_else(|| text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES)));
+        if start == 0 && self.dropped == 0 {
+            return text;
+        }
+        let omitted = self.dropped + text[..start].matches('\n').count();
+        format!("[The output is cut: {omitted} earlier lines are not shown.]\n{}", &text[start..])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tail_counts_what_it_leaves_out() {
+        let mut tail = Tail::default();
+        (1..=100_000).for_each(|number| tail.push(format!("{number}\n").as_bytes()));
+        let text = tail.finish();
+        assert!(text.starts_with("[The output is cut: 98000 earlier lines are not shown.]\n98001\n"));
+        assert!(text.ends_with("\n100000\n"));
+    }
+
+    #[test]
+    fn a_head_is_whole_lines_or_else_whole_characters() {
+        assert_eq!(head("a\nb\nc", 2), "a\nb\n");
+        assert_eq!(head("a\nb\nc", 9), "a\nb\nc");
+        assert_eq!(head(&"日".repeat(MAX_BYTES), 9).len(), MAX_BYTES / 3 * 3);
+    }
+}

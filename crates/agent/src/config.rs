@@ -1,0 +1,148 @@
+//! The one optional config file. `docs/config.md` describes it.
+
+use std::path::Path;
+use std::{fs, io};
+
+use globset::Glob;
+use hopline_workspace::Error;
+use hopline_workspace::risk::Risk;
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// Which of an agent's steps wait for a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Policy {
+    /// All of them.
+    Ask,
+    /// All that are not read-only.
+    ReadOnly,
+    /// The destructive ones.
+    Guarded,
+}
+
+impl Policy {
+    pub fn holds(self, risk: Risk) -> bool {
+        match self {
+            Self::Ask => true,
+            Self::ReadOnly => risk > Risk::ReadOnly,
+            Self::Guarded => risk > Risk::Change,
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(rename = "route")]
+    routes: Vec<RouteRule>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RouteRule {
+    #[serde(rename = "match")]
+    pattern: RoutePattern,
+    policy: Policy,
+}
+
+/// Stops between `>`. A host can name the next stop as it likes, so a wildcard stays within its
+/// stop, and only `**` stands for any number of them.
+#[derive(Debug)]
+struct RoutePattern(Vec<Option<globset::GlobMatcher>>);
+
+impl<'de> Deserialize<'de> for RoutePattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?.to_lowercase();
+        let stop = |stop: &str| match stop.trim() {
+            "**" => Ok(None),
+            stop if stop.contains('@') => {
+                let glob = Glob::new(&stop.replace('[', r"\[").replace(']', r"\]"));
+                Ok(Some(glob.map_err(|error| error.to_string())?.compile_matcher()))
+            }
+            stop => Err(format!("`{stop}` is not a stop; write `user@host`, `*@host` or `**`")),
+        };
+        let stops = text.split('>').filter(|_| text.trim() != "local").map(stop);
+        stops.collect::<Result<_, String>>().map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+fn matches(pattern: &[Option<globset::GlobMatcher>], route: &[String]) -> bool {
+    match (pattern.split_first(), route.split_first()) {
+        (None, _) => route.is_empty(),
+        (Some((None, rest)), _) => (0..=route.len()).any(|skipped| matches(rest, &route[skipped..])),
+        (Some((Some(glob), rest)), Some((stop, after))) => {
+            glob.is_match(stop.to_lowercase()) && matches(rest, after)
+        }
+        (Some(_), None) => false,
+    }
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = match fs::read_to_string(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            text => text.map_err(|error| error.to_string()),
+        };
+        let config = text.and_then(|text| Self::parse(&text));
+        config.map_err(|problem| Error::new("bad_config", format!("{}: {problem}", path.display())))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        })
+    }
+
+    /// The first rule that matches the whole route decides. `privileged` is a remote root or a
+    /// switched user.
+    pub fn policy(&self, route: &[String], privileged: bool) -> Policy {
+        match self.routes.iter().find(|rule| matches(&rule.pattern.0, route)) {
+            Some(rule) => rule.policy,
+            None if privileged => Policy::ReadOnly,
+            None => Policy::Guarded,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RULES: &str = "[[route]]\nmatch = 'ops@bastion > *@Stage-*'\npolicy = 'guarded'\n\
+        [[route]]\nmatch = '** > *@db > **'\npolicy = 'ask'\n\
+        [[route]]\nmatch = 'local'\npolicy = 'read-only'\n";
+
+    fn policy(text: &str, route: &[&str]) -> Policy {
+        let route: Vec<_> = route.iter().map(ToString::to_string).collect();
+        Config::parse(text).unwrap().policy(&route, true)
+    }
+
+    #[test]
+    fn a_rule_is_held_to_the_whole_route() {
+        assert_eq!(policy(RULES, &["ops@bastion", "root@stage-1"]), Policy::Guarded);
+        assert_eq!(policy(RULES, &["ops@other", "root@stage-1"]), Policy::ReadOnly);
+        assert_eq!(policy(RULES, &["ops@bastion", "root@stage-1", "root@prod"]), Policy::ReadOnly);
+        assert_eq!(policy(RULES, &["dba@db"]), Policy::Ask);
+        assert_eq!(policy(RULES, &["ops@bastion", "dba@db", "root@db"]), Policy::Ask);
+        assert_eq!(Config::parse(RULES).unwrap().policy(&[], false), Policy::ReadOnly);
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_means_the_same() {
+        let saved = format!("\u{feff}{}", RULES.replace('\n', "\r\n"));
+        assert_eq!(policy(&saved, &["dba@db"]), Policy::Ask);
+    }
+
+    #[test]
+    fn a_mistake_is_reported_with_its_line() {
+        for (text, start) in [
+            ("[[route]]\nmatch = '**'\npolicy = 'never'", "line 3: unknown variant `never`"),
+            ("\n[[route]]\nmatch = 'db'\npolicy = 'ask'", "line 3: `db` is not a stop"),
+            ("# mine\npolcy = 'ask'", "line 2: unknown field `polcy`"),
+        ] {
+            let problem = Config::parse(text).unwrap_err();
+            assert!(problem.starts_with(start), "{problem}");
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What a model is given: tools with bounded, scrubbed results, under approval and audit.
+//!
+//! An agent opens a [`Session`] on a terminal and calls [`tools`] in it. Each call is pinned to the
+//! workspace that the model last saw, cleared by the [`Policy`] of that route or by a person, and
+//! written to the [`audit`] log. Pi and MCP only carry these calls.
+
+pub mod approval;
+pub mod audit;
+mod bound;
+mod call;
+mod config;
+mod scrub;
+mod session;
+pub mod tools;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use hopline_workspace::{Error, Terminals};
+
+use self::approval::Approvals;
+use self::audit::Audit;
+pub use self::call::{Clearance, Image, Reply};
+pub use self::config::{Config, Policy};
+pub use self::scrub::scrub;
+pub use self::session::{Notice, Profile, Session, SessionId, Sight};
+
+/// What the daemon's agents share.
+pub struct Agents {
+    pub terminals: Arc<Terminals>,
+    pub approvals: Approvals,
+    pub audit: Audit,
+    config: PathBuf,
+    sessions: Mutex<HashMap<SessionId, Weak<Session>>>,
+}
+
+impl Agents {
+    pub fn new(terminals: Arc<Terminals>, data: &Path, config: PathBuf) -> Arc<Self> {
+        let audit = Audit::open(&data.join("audit.jsonl"));
+        let (approvals, sessions) = Default::default();
+        Arc::new(Self { terminals, approvals, audit, config, sessions })
+    }
+
+    /// Read each time, so that an edit applies to the next step.
+    pub fn config(&self) -> Result<Config, Error> {
+        Config::read(&self.config)
+    }
+
+    pub fn session(&self, id: SessionId) -> Result<Arc<Session>, Error> {
+        let session = lock(&self.sessions).get(&id).and_then(Weak::upgrade);
+        session.ok_or_else(|| Error::new(Error::NOT_FOUND, "the agent's session has ended"))
+    }
+
+    fn register(&self, session: &Arc<Session>) {
+        let mut sessions = lock(&self.sessions);
+        sessions.retain(|_, other| other.strong_count() > 0);
+        sessions.insert(session.id, Arc::downgrade(session));
+    }
+}
+
+/// No state here is left half changed by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

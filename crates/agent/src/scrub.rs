@@ -1,0 +1,130 @@
+//! Clearing passwords, tokens and keys out of terminal output that is bound for a model.
+//!
+//! It knows shapes and names, so it cannot find a secret that has neither. Line breaks are kept, so
+//! that line numbers mean the same before and after.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+const REDACTED: &str = "[redacted]";
+
+/// A value in quotes, or up to a blank or a delimiter.
+const VALUE: &str = r#""(?:[^"\\\n]|\\.)+"|'[^'\n]+'|[^ \t\r\n"',;&]+"#;
+const SECRET_NAME: &str = r"(?i-u:pass(?:word|wd|phrase)|[_.-]pass|_pwd|secret|token|(?:api|access|private|secret|signing|encryption|master|client)[_-]?key(?:[_-]?(?:base|data))?|credentials?)";
+
+/// In each, the first group is what goes.
+static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    [
+        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END |\z)".to_owned(),
+        // A page can start in the middle of a key.
+        r"(?m)^([A-Za-z0-9+/=]+)\r?\n-----END [A-Z ]*PRIVATE KEY".to_owned(),
+        r"://[^ \t\r\n/:@]*:([^ \t\r\n/]+)@".to_owned(),
+        r#"(?i-u:authorization|cookie)["']?: *["']?(?:(?i-u:basic|bearer|token) +)?([^\r\n"']+)"#.to_owned(),
+        r"(?-u:\b)Bearer +([A-Za-z0-9._~+/=-]{16,})".to_owned(),
+        format!(r#"{SECRET_NAME}["']?[ \t]*(?:=>|[=:])[ \t]*({VALUE})"#),
+        format!(r"--(?:[a-z-]*-)?(?:password|passphrase|secret|token|api-key) +((?:{VALUE}))"),
+        format!(r"(?:(?:mysql[a-z]*|mariadb[a-z-]*) (?:[^\n]* )?-p|sshpass +-p *|redis-cli (?:[^\n]* )?-a +|requirepass +)({VALUE})"),
+        r#"curl (?:[^\n]* )?(?:-u|--user) *["']?[^ \n:]+:([^ \n"']+)"#.to_owned(),
+        r"(?i-u:password|identified by) +('[^'\n]+')".to_owned(),
+        r"(?-u:\b)login +[^ \n]+[ \n]+password +([^ \n]+)".to_owned(),
+        r"(\$(?:[1567y]|2[aby]|apr1|argon2[a-z]*)\$[A-Za-z0-9./$=,+]{20,})".to_owned(),
+        r"(?-u:\b)((?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|sk-|[sr]k_(?:live|test)_|npm_|pypi-|hf_|hv[sb]\.|AIza|ya29\.|AGE-SECRET-KEY-)[A-Za-z0-9_.-]{20,}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)".to_owned(),
+    ]
+    .iter()
+    .map(|pattern| Regex::new(pattern).expect("a pattern of ours is valid"))
+    .collect()
+});
+
+/// What follows `password:` in a message, and is no password.
+const NOT_SECRETS: &[&str] = &["no", "yes", "true", "false", "null", "none", "permission", "not", "error"];
+
+pub fn scrub(text: &str) -> String {
+    let mut text = Cow::Borrowed(text);
+    for pattern in SECRETS.iter() {
+        if let Cow::Owned(scrubbed) = pattern.replace_all(&text, redact) {
+            text = Cow::Owned(scrubbed);
+        }
+    }
+    let line = |line| if is_key_line(line) { hidden(line) } else { line.to_owned() };
+    text.split_inclusive('\n').map(line).collect()
+}
+
+fn redact(found: &Captures) -> String {
+    let (whole, start) = (&found[0], found.get_match().start());
+    let harmless = |text: &str| NOT_SECRETS.iter().any(|word| text.trim_end_matches(')').eq_ignore_ascii_case(word));
+    match found.get(1).filter(|secret| !harmless(secret.as_str())) {
+        Some(secret) => {
+            let (before, after) = (&whole[..secret.start() - start], &whole[secret.end() - start..]);
+            format!("{before}{}{after}", hidden(secret.as_str()))
+        }
+        None => whole.to_owned(),
+    }
+}
+
+fn hidden(secret: &str) -> String {
+    let line = |line: &str| if line.trim().is_empty() { "" } else { REDACTED };
+    secret.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// A full line of a PEM or OpenSSH key, wherever the page starts and ends.
+fn is_key_line(line: &str) -> bool {
+    let line = line.trim().as_bytes();
+    matches!(line.len(), 64 | 70)
+        && line.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
+        && line.iter().any(u8::is_ascii_uppercase)
+        && !line.iter().all(u8::is_ascii_hexdigit)
+        && !line.starts_with(b"/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_and_their_names_stay() {
+        let token = |prefix: &str| format!("{prefix}{}", "a1B2".repeat(9));
+        for (text, expected) in [
+            ("DB_PASSWORD=hunter2 DB_HOST=db", "DB_PASSWORD=[redacted] DB_HOST=db"),
+            ("export AWS_SECRET_ACCESS_KEY='a b'", "export AWS_SECRET_ACCESS_KEY=[redacted]"),
+            (r#"{"apiKey": "a\"b", "id": 7}"#, r#"{"apiKey": [redacted], "id": 7}"#),
+            ("  client-key-data: TFMwdA==", "  client-key-data: [redacted]"),
+            ("postgres://app:p@ss@db:5432/app", "postgres://app:[redacted]@db:5432/app"),
+            ("> Authorization: Basic YTpi", "> Authorization: Basic [redacted]"),
+            ("mysql -u root -phunter2 shop", "mysql -u root -p[redacted] shop"),
+            ("tool --password hunter2 -v", "tool --password [redacted] -v"),
+            ("curl -s -u me:hunter2 host", "curl -s -u me:[redacted] host"),
+            ("ALTER ROLE app PASSWORD 'x y';", "ALTER ROLE app PASSWORD [redacted];"),
+            ("root:$y$j9T$abcdefghijklmnop$qrstuv:20000:0", "root:[redacted]:20000:0"),
+            (&format!("remote {}", token("ghp_")), "remote [redacted]"),
+            (&format!("{0}.{0}.sig", token("eyJ")), "[redacted]"),
+        ] {
+            assert_eq!(scrub(text), expected);
+        }
+    }
+
+    #[test]
+    fn no_page_of_a_private_key_shows_any_of_it() {
+        let body = "b3BlbnNzaC1r".repeat(6);
+        let kind = "OPENSSH PRIVATE KEY-----";
+        let key = format!("-----BEGIN {kind}\n{0}\n{0}\nb3Bl==\n-----END {kind}\n", &body[..70]);
+        let lines: Vec<_> = key.split_inclusive('\n').collect();
+        for page in [&lines[..], &lines[..2], &lines[1..3], &lines[3..]] {
+            let scrubbed = scrub(&page.concat());
+            assert!(!scrubbed.contains("b3Bl"), "{scrubbed}");
+            assert_eq!(scrubbed.lines().count(), page.len());
+        }
+    }
+
+    #[test]
+    fn ordinary_output_is_unchanged() {
+        let text = format!(
+            "Failed password for root from 10.0.0.1\n[sudo] password for ops: \nPWD=/srv\n\
+             cat: /etc/secret: Permission denied\nAccess denied (using password: YES)\n{}\n\
+             http://localhost:8080/a@b\ntask-runner-with-a-very-long-name\n",
+            "0123456789abcdef".repeat(4)
+        );
+        assert_eq!(scrub(&text), text);
+    }
+}

@@ -1,0 +1,112 @@
+//! Running a script and waiting for it: apart from the person's shell, or in it.
+
+use hopline_workspace::Error;
+use hopline_workspace::job::{self, Event, Outcome};
+use hopline_workspace::risk::{Risk, Verdict};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::{Nature, Tool, seconds, status};
+use crate::bound::Tail;
+use crate::call::{Action, Call, Reply};
+
+/// Run a bash script in the workspace, as its user, in its directory and with the variables that the
+/// user's shell has exported. It has no terminal and no input, and nothing persists between calls.
+/// Returns the last 2000 lines or 50 KB of stdout and stderr, with secrets redacted.
+#[derive(Deserialize, JsonSchema)]
+pub struct Bash {
+    command: String,
+    /// In seconds (default: none)
+    timeout: Option<f64>,
+    /// Why, in a few words, for a user who is asked to approve it
+    purpose: Option<String>,
+}
+
+impl Tool for Bash {
+    const NAME: &str = "bash";
+    const NATURE: Nature = Nature::Destructive;
+
+    async fn run(self, call: &Call) -> Result<Reply, Error> {
+        let limit = self.timeout.filter(|timeout| *timeout != 0.0).map(seconds).transpose()?;
+        let (workspace, script) = call.clear(Action::script(self.command, self.purpose)).await?;
+        let context = workspace.context.clone();
+        let mut job = job::exec(context, script.into(), limit, async move { workspace.changed().await });
+        let mut output = Tail::default();
+        let outcome = loop {
+            match job.next().await {
+                Event::Stdout(bytes) | Event::Stderr(bytes) => {
+                    output.push(&bytes);
+                    _ = call.progress.try_send(bytes.into());
+                }
+                Event::Ended(outcome) => break outcome,
+            }
+        };
+        let ending = outcome.map_err(Error::from).and_then(|outcome| match outcome {
+            Outcome::Finished(exit) => Ok(exit.exit_code),
+            timed_out => Err(Error::new("timeout", timed_out)),
+        });
+        Ok(ended(output, ending))
+    }
+}
+
+/// Type a line into the user's own shell and wait for it, so that `cd` and variables persist, and
+/// `ssh`, `sudo -i` and `exit` move the workspace. The user sees it. Prefer `bash`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Run {
+    line: String,
+    /// Why, in a few words, for a user who is asked to approve it
+    purpose: Option<String>,
+}
+
+impl Tool for Run {
+    const NAME: &str = "run";
+    const NATURE: Nature = Nature::Destructive;
+
+    async fn run(self, call: &Call) -> Result<Reply, Error> {
+        let mut action = Action::script(self.line, self.purpose);
+        if action.verdict.risk == Risk::ReadOnly {
+            action.verdict = Verdict::new(Risk::Change, "it is typed into the user's shell");
+        }
+        if hopline_workspace::changing_workspace(action.text.as_bytes()).is_some() {
+            action = action.waiting_because("it logs in or out with the user's credentials");
+        }
+        let (_, line) = call.clear(action).await?;
+        let terminal = call.terminals().get(&call.session.terminal).await?;
+        let (sink, mut printed) = mpsc::channel::<Vec<u8>>(1);
+        let mut output = Tail::default();
+        let collecting = async {
+            while let Some(bytes) = printed.recv().await {
+                output.push(&bytes);
+            }
+        };
+        let (status, ()) = tokio::join!(terminal.run(line.as_bytes(), call.expect()?, sink), collecting);
+        let mut reply = ended(output, status);
+        if let Ok(now) = status::show(call, Some(call.seen()?.id.0)).await
+            && now.place != call.seen().ok().map(crate::call::place)
+        {
+            reply.note(now.text);
+        }
+        Ok(reply)
+    }
+}
+
+/// What was printed before a failure is kept.
+fn ended(output: Tail, ending: Result<u8, Error>) -> Reply {
+    let mut reply = Reply::text(output.finish());
+    reply.details = json!({"exit_code": ending.as_ref().ok()});
+    match ending {
+        Ok(0) if reply.text.is_empty() => reply.note("(no output)"),
+        Ok(0) => {}
+        Ok(status) => {
+            reply.note(format!("Command exited with code {status}"));
+            reply.failure = Some(format!("exit {status}"));
+        }
+        Err(error) => {
+            reply.note(error.message);
+            reply.failure = Some(error.code);
+        }
+    }
+    reply
+}
