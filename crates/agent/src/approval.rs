@@ -4,6 +4,7 @@
 //! `hopline approve`. The first decision counts. Once there is nobody to ask, it is refused.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use hopline_workspace::risk::Risk;
@@ -17,6 +18,8 @@ use crate::SessionId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub id: u64,
+    /// What the interface calls the call that this belongs to.
+    pub tag: String,
     pub agent: String,
     pub tool: String,
     /// In the model's words, which nothing relies on.
@@ -32,6 +35,16 @@ pub struct Step {
     pub user: String,
     pub host: String,
     pub route: Vec<String>,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { agent, tool, user, host, uri, risk, reason, .. } = self;
+        writeln!(f, "{agent} wants to use {tool}:")?;
+        self.lines.iter().try_for_each(|line| writeln!(f, "    {line}"))?;
+        self.purpose.iter().try_for_each(|purpose| writeln!(f, "Purpose: {purpose}"))?;
+        writeln!(f, "Risk: {risk} ({reason})\nAs {user} on {host}, in {uri}")
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,7 +147,8 @@ fn sees(asker: Option<SessionId>, session: SessionId) -> bool {
 }
 
 fn check(step: Option<&Step>, decision: &Decision) -> Result<(), Error> {
-    let step = step.ok_or_else(|| Error::new(Error::NOT_FOUND, "that step is no longer waiting"))?;
+    let step =
+        step.ok_or_else(|| Error::new(Error::NOT_FOUND, "that step is no longer waiting"))?;
     match decision {
         Decision::Run { confirmed: false } if step.risk == Risk::Destructive => {
             Err(Error::new("not_confirmed", "a destructive step needs a second confirmation"))
@@ -152,7 +166,8 @@ impl Asker {
         loop {
             let steps: Vec<_> = {
                 let state = self.state.borrow_and_update();
-                let ours = state.waiting.values().filter(|waiting| sees(self.session, waiting.session));
+                let ours =
+                    state.waiting.values().filter(|waiting| sees(self.session, waiting.session));
                 ours.map(|waiting| waiting.step.clone()).collect()
             };
             if steps != self.shown {

@@ -53,7 +53,8 @@ impl Audit {
     pub(crate) fn open(path: &Path) -> Self {
         let mut options = File::options();
         options.read(true).create(true).append(true).mode(0o600);
-        let (older, limit) = (AppendCount::new(OLDER_FILES), ContentLimit::BytesSurpassed(FILE_SIZE));
+        let (older, limit) =
+            (AppendCount::new(OLDER_FILES), ContentLimit::BytesSurpassed(FILE_SIZE));
         let file = FileRotate::new(path, older, limit, Compression::None, Some(options));
         Self { path: path.to_owned(), file: Mutex::new(file) }
     }
@@ -61,7 +62,9 @@ impl Audit {
     pub(crate) fn write(&self, record: &Record) -> Result<(), Error> {
         // The newline comes first, so that a line cut short by a full disk spoils no other.
         let line = serde_json::to_string(record).map(|line| format!("\n{line}"));
-        let written = line.map_err(io::Error::from).and_then(|line| lock(&self.file).write_all(line.as_bytes()));
+        let written = line
+            .map_err(io::Error::from)
+            .and_then(|line| lock(&self.file).write_all(line.as_bytes()));
         written.map_err(|error| self.failed(error))
     }
 
@@ -74,7 +77,8 @@ impl Audit {
             let file = BufReader::new(File::open(path).map_err(|error| self.failed(error))?);
             let lines: io::Result<Vec<_>> = file.split(b'\n').collect();
             let lines = lines.map_err(|error| self.failed(error))?;
-            let newest = lines.iter().rev().filter_map(|line| serde_json::from_slice::<Record>(line).ok());
+            let newest =
+                lines.iter().rev().filter_map(|line| serde_json::from_slice::<Record>(line).ok());
             let wanted = limit - records.len();
             records.extend(newest.filter(|record| seen.insert(record.id.clone())).take(wanted));
             if records.len() == limit {

@@ -39,12 +39,14 @@ impl Tail {
     /// Scrubbed, with a first line that says how much is left out, if any is.
     pub fn finish(self) -> String {
         let text = scrub(&(self.text + &self.plain.unsettled()));
-        let starts = text.split_inclusive('\n').rev().take(MAX_LINES).scan(text.len(), |start, line| {
-            *start -= line.len();
-            Some(*start)
-        });
+        let starts =
+            text.split_inclusive('\n').rev().take(MAX_LINES).scan(text.len(), |start, line| {
+                *start -= line.len();
+                Some(*start)
+            });
         let start = starts.take_while(|start| text.len() - start <= MAX_BYTES).last();
-        let start = start.unwrap_or_else(|| text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES)));
+        let start =
+            start.unwrap_or_else(|| text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES)));
         if start == 0 && self.dropped == 0 {
             return text;
         }
@@ -62,7 +64,9 @@ mod tests {
         let mut tail = Tail::default();
         (1..=100_000).for_each(|number| tail.push(format!("{number}\n").as_bytes()));
         let text = tail.finish();
-        assert!(text.starts_with("[The output is cut: 98000 earlier lines are not shown.]\n98001\n"));
+        assert!(
+            text.starts_with("[The output is cut: 98000 earlier lines are not shown.]\n98001\n")
+        );
         assert!(text.ends_with("\n100000\n"));
     }
 

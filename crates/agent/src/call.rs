@@ -97,6 +97,7 @@ pub(crate) struct Call {
     pub session: Arc<Session>,
     /// Output as it comes, for a person to watch. It is not scrubbed.
     pub progress: mpsc::Sender<Vec<u8>>,
+    tag: String,
     seen: Option<ActiveStatus>,
     outcome: Mutex<Outcome>,
 }
@@ -109,7 +110,13 @@ struct Outcome {
 }
 
 impl Session {
-    pub async fn call(self: Arc<Self>, tool: &str, arguments: Value, progress: mpsc::Sender<Vec<u8>>) -> Reply {
+    pub async fn call(
+        self: Arc<Self>,
+        tool: &str,
+        arguments: Value,
+        tag: String,
+        progress: mpsc::Sender<Vec<u8>>,
+    ) -> Reply {
         let seen = lock(&self.memory).seen.clone();
         let record = Record {
             version: audit::VERSION,
@@ -128,7 +135,7 @@ impl Session {
             result: None,
         };
         let outcome = Mutex::new(Outcome { record, clearance: None, edited: None });
-        let call = Call { session: self, progress, seen, outcome };
+        let call = Call { session: self, progress, tag, seen, outcome };
         let mut reply = tools::run(&call, tool, arguments).await.unwrap_or_else(|error| Reply {
             failure: Some(error.code),
             ..Reply::text(error.message)
@@ -188,7 +195,12 @@ impl Call {
 
     /// As [`clear`](Self::clear), for an action on something that stays where it was made, or that
     /// needs no link.
-    pub async fn clear_in(&self, place: &ActiveStatus, privileged: bool, mut action: Action) -> Result<String, Error> {
+    pub async fn clear_in(
+        &self,
+        place: &ActiveStatus,
+        privileged: bool,
+        mut action: Action,
+    ) -> Result<String, Error> {
         let agents = &self.session.agents;
         self.describe(&action);
         let policy = agents.config()?.policy(&place.route, privileged);
@@ -209,11 +221,15 @@ impl Call {
                 Decision::Edit { script } => {
                     action = Action::script(script, action.purpose);
                     self.describe(&action);
-                    (clearance, waits) = (Clearance::Edited, action.verdict.risk == Risk::Destructive);
+                    (clearance, waits) =
+                        (Clearance::Edited, action.verdict.risk == Risk::Destructive);
                 }
                 Decision::Reject { note } => {
                     let note = note.map(|note| format!(": {note}")).unwrap_or_default();
-                    return Err(Error::new("rejected", format!("the user rejected this step{note}")));
+                    return Err(Error::new(
+                        "rejected",
+                        format!("the user rejected this step{note}"),
+                    ));
                 }
             }
         }
@@ -241,6 +257,7 @@ impl Call {
         let lines = action.text.split('\n').chain(action.detail.split_terminator('\n'));
         Step {
             id: 0,
+            tag: self.tag.clone(),
             agent: self.session.profile.name.clone(),
             tool: lock(&self.outcome).record.tool.clone(),
             purpose: action.purpose.as_ref().map(printable),

@@ -69,7 +69,9 @@ impl<'de> Deserialize<'de> for RoutePattern {
 fn matches(pattern: &[Option<globset::GlobMatcher>], route: &[String]) -> bool {
     match (pattern.split_first(), route.split_first()) {
         (None, _) => route.is_empty(),
-        (Some((None, rest)), _) => (0..=route.len()).any(|skipped| matches(rest, &route[skipped..])),
+        (Some((None, rest)), _) => {
+            (0..=route.len()).any(|skipped| matches(rest, &route[skipped..]))
+        }
         (Some((Some(glob), rest)), Some((stop, after))) => {
             glob.is_match(stop.to_lowercase()) && matches(rest, after)
         }

@@ -24,7 +24,7 @@ use self::audit::Audit;
 pub use self::call::{Clearance, Image, Reply};
 pub use self::config::{Config, Policy};
 pub use self::scrub::scrub;
-pub use self::session::{Notice, Profile, Session, SessionId, Sight};
+pub use self::session::{Notice, Profile, Session, SessionId, Sight, describe};
 
 /// What the daemon's agents share.
 pub struct Agents {

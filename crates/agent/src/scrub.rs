@@ -38,7 +38,8 @@ static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 });
 
 /// What follows `password:` in a message, and is no password.
-const NOT_SECRETS: &[&str] = &["no", "yes", "true", "false", "null", "none", "permission", "not", "error"];
+const NOT_SECRETS: &[&str] =
+    &["no", "yes", "true", "false", "null", "none", "permission", "not", "error"];
 
 pub fn scrub(text: &str) -> String {
     let mut text = Cow::Borrowed(text);
@@ -53,10 +54,13 @@ pub fn scrub(text: &str) -> String {
 
 fn redact(found: &Captures) -> String {
     let (whole, start) = (&found[0], found.get_match().start());
-    let harmless = |text: &str| NOT_SECRETS.iter().any(|word| text.trim_end_matches(')').eq_ignore_ascii_case(word));
+    let harmless = |text: &str| {
+        NOT_SECRETS.iter().any(|word| text.trim_end_matches(')').eq_ignore_ascii_case(word))
+    };
     match found.get(1).filter(|secret| !harmless(secret.as_str())) {
         Some(secret) => {
-            let (before, after) = (&whole[..secret.start() - start], &whole[secret.end() - start..]);
+            let (before, after) =
+                (&whole[..secret.start() - start], &whole[secret.end() - start..]);
             format!("{before}{}{after}", hidden(secret.as_str()))
         }
         None => whole.to_owned(),

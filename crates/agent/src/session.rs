@@ -47,7 +47,7 @@ pub struct Sight {
 #[serde(rename_all = "lowercase")]
 pub enum Notice {
     /// The status has changed. Sent at first, too.
-    Sight(Sight),
+    Sight(Box<Sight>),
     /// All of this session's steps that are now waiting.
     Steps(Vec<Step>),
     /// News for the model. `turn` is false while wake-ups are paused.
@@ -75,30 +75,34 @@ pub struct Session {
 }
 
 impl Session {
-    /// The session lasts as long as the future runs, and sends its notices until then.
+    /// The session lasts as long as the future runs, and sends its notices until then. `seen` is the
+    /// workspace that the model has been told of already.
     pub async fn open(
         agents: &Arc<Agents>,
         terminal: String,
         profile: Profile,
+        seen: Option<ActiveStatus>,
         notices: mpsc::UnboundedSender<Notice>,
     ) -> (Arc<Self>, impl Future<Output = ()> + use<>) {
         let profile = Profile { name: printable(&profile.name), ..profile };
-        let (id, memory) = (SessionId(rand::random()), Mutex::default());
-        let session = Arc::new(Self { id, terminal, profile, agents: agents.clone(), memory, notices });
+        let (id, memory) =
+            (SessionId(rand::random()), Mutex::new(Memory { seen, ..Memory::default() }));
+        let session =
+            Arc::new(Self { id, terminal, profile, agents: agents.clone(), memory, notices });
         agents.register(&session);
         let mut asker = session.profile.asks.then(|| agents.approvals.asker(Some(id)));
         let mut changes = agents.terminals.changes();
         let (_, mut ends) = agents.terminals.jobs().subscribe();
-        let mut sight = session.look().await;
+        let mut sight = session.sight().await;
         let this = session.clone();
         let watching = async move {
-            this.notify(Notice::Sight(sight.clone()));
+            this.notify(Notice::Sight(sight.clone().into()));
             loop {
                 tokio::select! {
                     Ok(()) = changes.changed() => {
                         let now = this.sight().await;
                         if mem::replace(&mut sight, now.clone()) != now {
-                            this.notify(Notice::Sight(now));
+                            this.notify(Notice::Sight(now.into()));
                         }
                     }
                     Some(steps) = async { Some(asker.as_mut()?.next().await) } => {
@@ -169,9 +173,10 @@ impl Session {
 }
 
 /// It names no mount: a model is to use its tools, which keep it in the right place.
-pub(crate) fn describe(Status { active, pending, foreground, .. }: &Status) -> String {
+pub fn describe(Status { active, pending, foreground, .. }: &Status) -> String {
     let ActiveStatus { id, uri, user, host, route, .. } = active;
-    let mut text = format!("The workspace (id {id}) is {uri}: tools act there, as {user} on {host}.");
+    let mut text =
+        format!("The workspace (id {id}) is {uri}: tools act there, as {user} on {host}.");
     if route.len() > 1 {
         text += &format!(" Its route is {}.", route.join(" > "));
     }

@@ -117,7 +117,7 @@ impl<O: Operation> Exchange<O> {
     }
 
     /// Waits for the reply, and drops whatever comes before it.
-    pub async fn finish(mut self) -> Result<O::Reply, Error> {
+    pub async fn finish(&mut self) -> Result<O::Reply, Error> {
         loop {
             if let Received::Reply(reply) = self.next().await? {
                 return Ok(reply);

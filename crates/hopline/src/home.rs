@@ -22,7 +22,11 @@ impl Home {
     pub fn find(root: Option<PathBuf>) -> Result<Self, Error> {
         if let Some(root) = root {
             let root = std::path::absolute(root)?;
-            return Ok(Self { run: root.join("run"), data: root.join("data"), config: root.join("config.toml") });
+            return Ok(Self {
+                run: root.join("run"),
+                data: root.join("data"),
+                config: root.join("config.toml"),
+            });
         }
         let absolute =
             |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());

@@ -32,7 +32,8 @@ impl Tool for Bash {
         let limit = self.timeout.filter(|timeout| *timeout != 0.0).map(seconds).transpose()?;
         let (workspace, script) = call.clear(Action::script(self.command, self.purpose)).await?;
         let context = workspace.context.clone();
-        let mut job = job::exec(context, script.into(), limit, async move { workspace.changed().await });
+        let mut job =
+            job::exec(context, script.into(), limit, async move { workspace.changed().await });
         let mut output = Tail::default();
         let outcome = loop {
             match job.next().await {
@@ -81,7 +82,8 @@ impl Tool for Run {
                 output.push(&bytes);
             }
         };
-        let (status, ()) = tokio::join!(terminal.run(line.as_bytes(), call.expect()?, sink), collecting);
+        let (status, ()) =
+            tokio::join!(terminal.run(line.as_bytes(), call.expect()?, sink), collecting);
         let mut reply = ended(output, status);
         if let Ok(now) = status::show(call, Some(call.seen()?.id.0)).await
             && now.place != call.seen().ok().map(crate::call::place)

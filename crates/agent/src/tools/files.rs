@@ -17,7 +17,11 @@ const MAX_IMAGE: usize = 3_750_000;
 const LOCAL_UMASK: u32 = 0o022;
 
 /// Clears an action on a path.
-pub(super) async fn open(call: &Call, path: &str, mut action: Action) -> Result<(Files, Workspace), Error> {
+pub(super) async fn open(
+    call: &Call,
+    path: &str,
+    mut action: Action,
+) -> Result<(Files, Workspace), Error> {
     if files::is_local(path.as_bytes()) && !call.seen()?.route.is_empty() {
         action = action.waiting_because("it reaches the local machine from a remote workspace");
     }
@@ -42,8 +46,10 @@ impl Tool for Read {
     const NATURE: Nature = Nature::ReadOnly;
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
-        let (files, _) = open(call, &self.path, Action::reading(format!("read {}", self.path))).await?;
-        let (first, limit) = (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES));
+        let (files, _) =
+            open(call, &self.path, Action::reading(format!("read {}", self.path))).await?;
+        let (first, limit) =
+            (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES));
         // One line more tells whether there is more.
         let range = Range::Lines { skip: first - 1, count: Some(limit as u64 + 1) };
         let mut reading = files.read(self.path.as_bytes(), range, false).await?;
@@ -57,14 +63,20 @@ impl Tool for Read {
             return read_image(&files, &self.path, mime_type).await;
         }
         if content.is_empty() && first > 1 {
-            return Err(Error::new(Error::INVALID, format!("offset {first} is beyond the end of the file")));
+            return Err(Error::new(
+                Error::INVALID,
+                format!("offset {first} is beyond the end of the file"),
+            ));
         }
         let text = content.to_str_lossy();
         let mut reply = Reply::text(bound::head(&text, limit));
         if reply.text.len() < text.len() {
             let next = first + reply.text.lines().count() as u64;
             let cut = if reply.text.ends_with('\n') { "" } else { ", cut at 50 KB" };
-            reply.note(format!("[Showing lines {first}-{}{cut}. Use offset={next} to continue.]", next - 1));
+            reply.note(format!(
+                "[Showing lines {first}-{}{cut}. Use offset={next} to continue.]",
+                next - 1
+            ));
         }
         Ok(reply)
     }
@@ -136,7 +148,8 @@ impl Tool for Edit {
     const NATURE: Nature = Nature::Destructive;
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
-        let shown = |change: &Change| marked('-', &change.old_text) + &marked('+', &change.new_text);
+        let shown =
+            |change: &Change| marked('-', &change.old_text) + &marked('+', &change.new_text);
         let action = Action::new(Risk::Change, format!("edit {}", self.path), "it edits a file");
         let action = Action { detail: self.edits.iter().map(shown).collect(), ..action };
         let (files, workspace) = open(call, &self.path, action).await?;

@@ -55,7 +55,11 @@ impl Tool for List {
         };
         let entries = call.terminals().ask_history(move |history| history.list(&query)).await?;
         let text: String = entries.iter().map(|entry| describe(entry) + "\n").collect();
-        Ok(Reply::text(if entries.is_empty() { "No command matches." } else { bound::head(&text, MAX_LINES) }))
+        Ok(Reply::text(if entries.is_empty() {
+            "No command matches."
+        } else {
+            bound::head(&text, MAX_LINES)
+        }))
     }
 }
 
@@ -86,11 +90,16 @@ impl Tool for Output {
         clear(call, action).await?;
         session.share([index]);
 
-        let (first, limit) = (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES));
-        let page = call.terminals().ask_history(move |history| history.page(index, first, limit as u64)).await?;
+        let (first, limit) =
+            (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES));
+        let page = call
+            .terminals()
+            .ask_history(move |history| history.page(index, first, limit as u64))
+            .await?;
         let text = scrub(&page.text);
         let mut reply = Reply::text(bound::head(&text, limit));
-        let cut = (reply.text.len() < text.len()).then(|| first + reply.text.lines().count() as u64);
+        let cut =
+            (reply.text.len() < text.len()).then(|| first + reply.text.lines().count() as u64);
         let more = cut.or(page.next_offset).map(|next| format!(" Use offset={next} to continue."));
         let (command, total) = (describe(&page.entry), page.total_lines);
         reply.note(format!("[{command}; {total} lines in all.{}]", more.unwrap_or_default()));

@@ -45,7 +45,9 @@ impl Tool for Start {
         let mut job = jobs.start(&workspace, script.as_bytes(), self.name).await?;
         let mut memory = lock(&call.session.memory);
         // It may have ended before the session knew that it was ours.
-        job = std::iter::from_fn(|| ends.try_recv().ok()).find(|end| end.status.id == job.status.id).unwrap_or(job);
+        job = std::iter::from_fn(|| ends.try_recv().ok())
+            .find(|end| end.status.id == job.status.id)
+            .unwrap_or(job);
         if job.status.state.is_over() {
             drop(memory);
             call.session.wake(describe(&job));
@@ -68,7 +70,11 @@ impl Tool for List {
         let (workspace, _) = call.clear(Action::reading("list jobs".into())).await?;
         let jobs = call.terminals().jobs().list(&workspace).await?;
         let text: String = jobs.iter().rev().map(|job| describe(job) + "\n").collect();
-        Ok(Reply::text(if jobs.is_empty() { "There are no jobs." } else { bound::head(&text, MAX_LINES) }))
+        Ok(Reply::text(if jobs.is_empty() {
+            "There are no jobs."
+        } else {
+            bound::head(&text, MAX_LINES)
+        }))
     }
 }
 
@@ -88,7 +94,8 @@ impl Tool for Output {
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
         let (id, patience) = (job_id(&self.id)?, seconds(self.wait.unwrap_or_default())?);
-        let (workspace, _) = call.clear(Action::reading(format!("read the log of job {id}"))).await?;
+        let (workspace, _) =
+            call.clear(Action::reading(format!("read the log of job {id}"))).await?;
         let jobs = call.terminals().jobs();
         let job = jobs.wait(&workspace, id, Some(patience)).await?;
         let read = |offset, limit| jobs.read_log(&workspace, id, offset, limit as u32, false);
@@ -98,13 +105,18 @@ impl Tool for Output {
         };
         let piece = read(offset, MAX_BYTES).await?;
         // A page that is asked for by offset loses none of its lines to the limit.
-        let last = piece.bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').nth(MAX_LINES - 1);
-        let length = last.filter(|_| self.offset.is_some()).map_or(piece.bytes.len(), |(at, _)| at + 1);
+        let last =
+            piece.bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').nth(MAX_LINES - 1);
+        let length =
+            last.filter(|_| self.offset.is_some()).map_or(piece.bytes.len(), |(at, _)| at + 1);
         let mut output = Tail::default();
         output.push(&piece.bytes[..length]);
         let (start, end, size) = (piece.offset, piece.offset + length as u64, piece.size);
         let mut reply = Reply::text(output.finish());
-        reply.note(format!("[{}. Bytes {start}-{end} of {size}; offset={end} continues.]", describe(&job)));
+        reply.note(format!(
+            "[{}. Bytes {start}-{end} of {size}; offset={end} continues.]",
+            describe(&job)
+        ));
         Ok(reply)
     }
 }

@@ -100,8 +100,9 @@ fn simplify(schema: &mut schemars::Schema) {
 
 fn parse<T: Tool>(arguments: Value) -> Result<T, Error> {
     let arguments = if arguments.is_null() { Map::new().into() } else { arguments };
-    serde_json::from_value(arguments)
-        .map_err(|error| Error::new(Error::INVALID, format!("the arguments of {}: {error}", T::NAME)))
+    serde_json::from_value(arguments).map_err(|error| {
+        Error::new(Error::INVALID, format!("the arguments of {}: {error}", T::NAME))
+    })
 }
 
 /// A time limit that a model gave.

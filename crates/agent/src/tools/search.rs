@@ -25,7 +25,8 @@ fn here(path: Option<String>) -> String {
 
 fn listing<T>(found: Found<T>, nothing: &str, line: impl Fn(&T) -> String) -> Reply {
     let text: String = found.results.iter().map(|result| line(result) + "\n").collect();
-    let mut reply = Reply::text(if text.is_empty() { nothing } else { bound::head(&text, MAX_LINES) });
+    let mut reply =
+        Reply::text(if text.is_empty() { nothing } else { bound::head(&text, MAX_LINES) });
     match found.stopped {
         _ if reply.text.len() < text.len() => reply.note("[The list is cut at 50 KB. Narrow it.]"),
         Some(Stop::Limit) => reply.note("[The limit was reached. Raise it, or narrow the list.]"),
@@ -78,7 +79,8 @@ impl Tool for Find {
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
         let path = here(self.path);
-        let (files, _) = open(call, &path, Action::reading(format!("find {} in {path}", self.pattern))).await?;
+        let (files, _) =
+            open(call, &path, Action::reading(format!("find {} in {path}", self.pattern))).await?;
         let found = files.find(&self.pattern, path.as_bytes(), limits(self.limit, 1000)).await?;
         Ok(listing(found, "No files found matching pattern", |path| printable(path)))
     }
@@ -109,7 +111,8 @@ impl Tool for Grep {
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
         let path = here(self.path);
-        let (files, _) = open(call, &path, Action::reading(format!("grep {} in {path}", self.pattern))).await?;
+        let (files, _) =
+            open(call, &path, Action::reading(format!("grep {} in {path}", self.pattern))).await?;
         let query = Query {
             pattern: self.pattern,
             literal: self.literal.unwrap_or_default(),
@@ -121,7 +124,8 @@ impl Tool for Grep {
         Ok(listing(found, "No matches found", |line| {
             let text: String = line.text.chars().take(MAX_LINE_CHARS).collect();
             let cut = line.clipped || line.text.chars().nth(MAX_LINE_CHARS).is_some();
-            let (mark, more) = (if line.context { '-' } else { ':' }, if cut { "... [truncated]" } else { "" });
+            let (mark, more) =
+                (if line.context { '-' } else { ':' }, if cut { "... [truncated]" } else { "" });
             format!("{}{mark}{}{mark} {text}{more}", printable(&line.path), line.number)
         }))
     }

@@ -37,7 +37,8 @@ impl Tool for Acknowledge {
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
         let reply = show(call, Some(self.id)).await?;
-        let accepted = lock(&call.session.memory).seen.as_ref().is_some_and(|seen| seen.id.0 == self.id);
+        let accepted =
+            lock(&call.session.memory).seen.as_ref().is_some_and(|seen| seen.id.0 == self.id);
         Ok(Reply { failure: (!accepted).then(|| Error::CHANGED.to_owned()), ..reply })
     }
 }

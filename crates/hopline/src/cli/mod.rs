@@ -75,6 +75,9 @@ enum Verb {
     Term(term::Verb),
     #[command(flatten)]
     Supervise(supervise::Verb),
+    /// Serve the agent tools over MCP, on standard input and output
+    #[command(after_help = "Example:\n  claude mcp add hopline -- hopline mcp")]
+    Mcp,
     #[command(subcommand)]
     Server(server::Verb),
 }
@@ -92,6 +95,7 @@ impl Verb {
             Self::History(verb) => verb.run(cli).await,
             Self::Term(verb) => verb.run(cli).await,
             Self::Supervise(verb) => verb.run(cli).await,
+            Self::Mcp => crate::mcp::serve(&cli.home, &cli.terminal).await.map(|()| 0),
             Self::Server(verb) => verb.run(cli).await,
         }
     }

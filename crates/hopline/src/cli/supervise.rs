@@ -40,27 +40,20 @@ impl Verb {
                 cli.show(&verdict, |verdict| format!("{}\n{}\n", verdict.risk, verdict.reason))
             }
             Self::Approve => approve(cli).await,
-            Self::Audit { limit } => {
-                cli.show(&cli.call(&Audit { limit }).await?, |records| records.iter().map(row).collect())
-            }
+            Self::Audit { limit } => cli.show(&cli.call(&Audit { limit }).await?, |records| {
+                records.iter().map(row).collect()
+            }),
         }
     }
 }
 
 fn row(record: &Record) -> String {
     let Record { at, agent, uri, tool, action, .. } = record;
-    let at = at.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T");
-    let by = record.approved_by.as_deref().map(|by| format!(", cleared by {by}")).unwrap_or_default();
+    let at = jiff::tz::TimeZone::system().to_datetime(*at).strftime("%F %T");
+    let by =
+        record.approved_by.as_deref().map(|by| format!(", cleared by {by}")).unwrap_or_default();
     let result = record.result.as_deref().unwrap_or("no result");
     printable(format!("{at}  {agent}  {uri}  {tool}: {action}  ({result}{by})")) + "\n"
-}
-
-/// A step, as a person is to read it.
-pub fn describe(step: &Step) -> String {
-    let Step { agent, tool, user, host, uri, risk, reason, .. } = step;
-    let purpose = step.purpose.as_ref().map(|purpose| format!("Purpose: {purpose}\n")).unwrap_or_default();
-    let lines: String = step.lines.iter().map(|line| format!("    {line}\n")).collect();
-    format!("{agent} wants to use {tool}:\n{lines}{purpose}Risk: {risk} ({reason})\nAs {user} on {host}, in {uri}\n")
 }
 
 async fn approve(cli: &Cli) -> Result<u8, Error> {
@@ -90,7 +83,12 @@ impl Person<'_> {
     async fn serve(mut self, mut waiting: watch::Receiver<Vec<Step>>) -> Result<(), Error> {
         let mut decided = Vec::new();
         loop {
-            let steps: Vec<_> = waiting.borrow_and_update().iter().filter(|step| !decided.contains(&step.id)).cloned().collect();
+            let steps: Vec<_> = waiting
+                .borrow_and_update()
+                .iter()
+                .filter(|step| !decided.contains(&step.id))
+                .cloned()
+                .collect();
             if steps.is_empty() {
                 _ = waiting.changed().await;
                 continue;
@@ -98,8 +96,11 @@ impl Person<'_> {
             // An answer is for the step that was shown, even if another has since taken its place.
             for (step, decision) in self.ask(&steps).await? {
                 decided.push(step);
-                match self.cli.call(&Decide { step, decision, by: "hopline approve".into() }).await {
-                    Err(error) if error.code == Error::NOT_FOUND => print(format!("{error}\n").as_bytes())?,
+                match self.cli.call(&Decide { step, decision, by: "hopline approve".into() }).await
+                {
+                    Err(error) if error.code == Error::NOT_FOUND => {
+                        print(format!("{error}\n").as_bytes())?
+                    }
                     outcome => outcome?,
                 }
             }
@@ -110,17 +111,26 @@ impl Person<'_> {
         let step = &steps[0];
         let safe: Vec<_> = steps.iter().filter(|step| step.risk < Risk::Destructive).collect();
         let several = safe.len() > 1 && step.risk < Risk::Destructive;
-        let mut text = format!("\n{}", describe(step));
+        let mut text = format!("\n{step}");
         for other in safe.iter().skip(1).filter(|_| several) {
-            text += &format!("\nAlso waiting: {}", describe(other));
+            text += &format!("\nAlso waiting: {other}");
         }
         print(text.as_bytes())?;
         let edit = if step.script.is_some() { " [e]dit," } else { "" };
         let all = if several { format!(" run [a]ll {},", safe.len()) } else { String::new() };
         let decision = loop {
-            match self.line(&format!("[r]un,{edit}{all} or re[j]ect? ")).await?.to_lowercase().as_str() {
-                "r" | "run" if step.risk < Risk::Destructive => break Decision::Run { confirmed: false },
-                "r" | "run" if self.line("This cannot be undone. Type yes to run it: ").await? == "yes" => {
+            match self
+                .line(&format!("[r]un,{edit}{all} or re[j]ect? "))
+                .await?
+                .to_lowercase()
+                .as_str()
+            {
+                "r" | "run" if step.risk < Risk::Destructive => {
+                    break Decision::Run { confirmed: false };
+                }
+                "r" | "run"
+                    if self.line("This cannot be undone. Type yes to run it: ").await? == "yes" =>
+                {
                     break Decision::Run { confirmed: true };
                 }
                 "e" | "edit" if step.script.is_some() => match self.line("Run instead: ").await? {
@@ -128,7 +138,10 @@ impl Person<'_> {
                     script => break Decision::Edit { script },
                 },
                 "a" | "all" if several => {
-                    return Ok(safe.iter().map(|step| (step.id, Decision::Run { confirmed: false })).collect());
+                    return Ok(safe
+                        .iter()
+                        .map(|step| (step.id, Decision::Run { confirmed: false }))
+                        .collect());
                 }
                 "j" | "reject" => break Decision::Reject { note: None },
                 _ => {}
@@ -142,6 +155,7 @@ impl Person<'_> {
         _ = tcflush(io::stdin(), QueueSelector::IFlush);
         print(prompt.as_bytes())?;
         let line = self.lines.next_line().await?;
-        line.map(|line| line.trim().to_owned()).ok_or_else(|| Error::new("not_confirmed", "the input has ended"))
+        line.map(|line| line.trim().to_owned())
+            .ok_or_else(|| Error::new("not_confirmed", "the input has ended"))
     }
 }

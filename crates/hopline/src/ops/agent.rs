@@ -5,7 +5,7 @@ use hopline_agent::audit::Record;
 use hopline_agent::tools::{self, Definition};
 use hopline_agent::{Profile, Reply, Session, SessionId, Sight};
 use hopline_workspace::risk::{self, Verdict};
-use hopline_workspace::{ByteString, Error, Launch};
+use hopline_workspace::{ActiveStatus, ByteString, Error, Launch};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -36,6 +36,8 @@ pub struct Open {
     pub terminal: String,
     #[serde(flatten)]
     pub profile: Profile,
+    /// The workspace that the model has been told of already.
+    pub seen: Option<ActiveStatus>,
     /// Starts a terminal of the session's own, which ends with it.
     pub launch: Option<Launch>,
 }
@@ -55,7 +57,8 @@ impl Operation for Open {
             _lease = Some(daemon.terminals.lease(&self.terminal, launch).await?);
         }
         let (notices, mut noticed) = mpsc::unbounded_channel();
-        let (session, watching) = Session::open(&daemon.agents, self.terminal, self.profile, notices).await;
+        let (session, watching) =
+            Session::open(&daemon.agents, self.terminal, self.profile, self.seen, notices).await;
         call.output.event(&Opened { session: session.id }).await?;
         let telling = async {
             while let Some(notice) = noticed.recv().await {
@@ -112,6 +115,9 @@ pub struct Use {
     pub tool: String,
     #[serde(default)]
     pub arguments: Value,
+    /// Comes back in the call's steps.
+    #[serde(default)]
+    pub tag: String,
 }
 
 impl Operation for Use {
@@ -126,7 +132,7 @@ impl Operation for Use {
                 call.output.data(Stream::Stdout, bytes).await;
             }
         };
-        Ok(tokio::join!(session.call(&self.tool, self.arguments, progress), showing).0)
+        Ok(tokio::join!(session.call(&self.tool, self.arguments, self.tag, progress), showing).0)
     }
 }
 

@@ -91,8 +91,10 @@ impl Operation for Show {
 
     async fn serve(self, daemon: &Daemon, _: Call) -> Result<Page, Error> {
         let (offset, limit) = (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(u64::MAX));
-        let history::Page { entry, text, next_offset, total_lines } =
-            daemon.terminals.ask_history(move |history| history.page(self.index, offset, limit)).await?;
+        let history::Page { entry, text, next_offset, total_lines } = daemon
+            .terminals
+            .ask_history(move |history| history.page(self.index, offset, limit))
+            .await?;
         Ok(Page { entry: entry.into(), text, offset, next_offset, total_lines })
     }
 }
@@ -110,9 +112,12 @@ impl Operation for Output {
     async fn serve(self, daemon: &Daemon, call: Call) -> Result<Entry, Error> {
         let index = self.index;
         // A running command could otherwise be chased for ever.
-        let end = daemon.terminals.ask_history(move |history| history.entry(index)).await?.output_bytes;
+        let end =
+            daemon.terminals.ask_history(move |history| history.entry(index)).await?.output_bytes;
         let mut offset = 0;
-        while let Some(chunk) = daemon.terminals.ask_history(move |history| history.output(index, offset)).await? {
+        while let Some(chunk) =
+            daemon.terminals.ask_history(move |history| history.output(index, offset)).await?
+        {
             offset = chunk.offset + chunk.bytes.len() as u64;
             call.output.data(Stream::Stdout, chunk.bytes).await;
             if offset > end {

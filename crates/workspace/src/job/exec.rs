@@ -50,11 +50,17 @@ pub enum Outcome {
 impl std::fmt::Display for Outcome {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Finished(Exit { signal: Some(name), .. }) => write!(f, "the job was killed by SIG{name}"),
+            Self::Finished(Exit { signal: Some(name), .. }) => {
+                write!(f, "the job was killed by SIG{name}")
+            }
             Self::Finished(Exit { exit_code, .. }) => write!(f, "the job exited with {exit_code}"),
             Self::Stopped => f.write_str("the job timed out, and all of its processes were ended"),
-            Self::StopUnconfirmed => f.write_str("the job timed out, and some of its processes may still run"),
-            Self::NeverStarted => f.write_str("the job timed out waiting for a free session; nothing ran"),
+            Self::StopUnconfirmed => {
+                f.write_str("the job timed out, and some of its processes may still run")
+            }
+            Self::NeverStarted => {
+                f.write_str("the job timed out waiting for a free session; nothing ran")
+            }
         }
     }
 }

@@ -235,7 +235,8 @@ impl Driver {
             (active.place.cwd, context.cwd) = (cwd.to_vec(), cwd.0);
         }
         Ok(Workspace {
-            id: active.id, privileged: self.levels[depth].privileged,
+            id: active.id,
+            privileged: self.levels[depth].privileged,
             place: active.place,
             context,
             services: self.services.clone(),

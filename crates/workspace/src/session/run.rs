@@ -70,7 +70,9 @@ impl Terminal {
                 "a line is at most 1 MiB, and holds no NUL byte",
             ));
         }
-        if line.trim().contains(&b'\n') && let Some(command) = lines::changing_workspace(line) {
+        if line.trim().contains(&b'\n')
+            && let Some(command) = lines::changing_workspace(line)
+        {
             let message = format!(
                 "`{}` would change the workspace, and the lines around it would not run where they \
                  seem to; run it by itself",

@@ -112,7 +112,7 @@ impl Write {
             if_version: self.held.if_version.map(Version),
             versioned: cli.json,
         };
-        let exchange = cli.client().await?.start(&write).await?;
+        let mut exchange = cli.client().await?.start(&write).await?;
         let sender = exchange.sender();
         let sending = async {
             let mut input = console::input();
