@@ -7,7 +7,7 @@ BSD_FORMAT=%Sp:%z:%m:%l:%u:%g:%Su:%Sg:
 
 # describe PATH [-L]
 describe() {
-    examine $FORMAT $BSD_FORMAT ${2:+"$2"} "$1" || return
+    (examine $FORMAT $BSD_FORMAT ${2:+"$2"} "$1") || return
     printf '\0%s\0' "${1##*/}"
     [ -n "$2" ] || [ ! -L "$1" ] || readlink -n "$1"
     printf '\0'

@@ -7,11 +7,11 @@ unset CDPATH GREP_OPTIONS POSIXLY_CORRECT TAR_OPTIONS
 
 IS_A_FOLDER=80 NOT_A_FILE=81 CHANGED=82 INCOMPLETE=83 CONFLICT=84 DAMAGED=85
 
-# examine FORMAT BSD_FORMAT STAT_ARGUMENT...
+# examine FORMAT BSD_FORMAT STAT_ARGUMENT...: for a subshell, which it replaces to save a process.
 if [ -e /proc/self/stat ] || stat -c %s / >/dev/null 2>&1; then
-    examine() { format=$1 && shift 2 && stat -c "$format" "$@"; }
+    examine() { format=$1 && shift 2 && exec stat -c "$format" "$@"; }
 else
-    examine() { format=$2 && shift 2 && stat -f "$format" "$@"; }
+    examine() { format=$2 && shift 2 && exec stat -f "$format" "$@"; }
 fi
 
 # Ends the script unless $1 is a regular file. Merely opening a FIFO or a device can block or act.

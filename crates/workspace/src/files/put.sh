@@ -56,10 +56,10 @@ settle() {
 # can tell and copy ACLs and extended attributes. A bind-mounted file refuses the rename.
 swap() {
     [ "$stage" = "$folder/.hopline-$nonce" ] &&
-        wanted=$(examine '%h %u %g %a' '%l %u %g %p' "$file") &&
-        [ "${wanted%% *}" = 1 ] &&
         cp --attributes-only --preserve=all --no-preserve=timestamps,links "$file" "$staged" &&
-        [ "$(examine '%h %u %g %a' '%l %u %g %p' -L "$staged")" = "$wanted" ] &&
+        # Owner, mode and the number of links, which for the staged file is one, must be the same.
+        both=$(stat -L --printf '%h %u %g %a/' "$file" "$staged") &&
+        [ "$both" = "${both%%/*}/${both%%/*}/" ] &&
         mv -f "$stage" "$file"
 } 2>/dev/null
 
@@ -99,7 +99,8 @@ overwrite() {
 }
 
 # put PATH: makes standard input the content of PATH, and sets $size and $created.
-# With $sealed, the input counts only if it ends in $nonce: a cut link also looks like its end.
+# With $sealed, the input counts only if it ends in 64 bytes of $nonce, spaces and its own size,
+# since a cut link also looks like its end.
 # With $expected, the file must still have that version. With $mode, a new file gets that mode.
 put() {
     stage='' backup='' created=''
@@ -122,10 +123,13 @@ put() {
         open_stage_anywhere || exit
     fi
 
-    cat >&3 && size=$(examine %s %z -L "$staged") || exit
+    cat >&3 || exit
     if [ -n "$sealed" ]; then
-        [ "$(tail -c ${#nonce} "$staged")" = "$nonce" ] || exit "$INCOMPLETE"
-        size=$((size - ${#nonce}))
+        seal=$(tail -c 64 "$staged") || exit
+        size=${seal##* }
+        [ "${#seal} ${seal%% *}" = "64 $nonce" ] || exit "$INCOMPLETE"
+    else
+        size=$(examine %s %z -L "$staged") || exit
     fi
     settle "$staged" "$size" || exit
     if [ -n "$expected" ]; then

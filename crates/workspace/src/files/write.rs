@@ -67,9 +67,9 @@ impl Target {
         if expected == Some("") {
             return Err(FileError::Changed(self.name()));
         }
-        let seal = nonce();
+        let nonce = nonce();
         let (mut input, mut running) = Script::new(self)
-            .set("nonce", &seal)
+            .set("nonce", &nonce)
             .flag("sealed", true)
             .set("expected", expected.unwrap_or_default())
             .flag("versioned", options.versioned)
@@ -83,7 +83,7 @@ impl Target {
         // If the input does not go through, the script has ended, and its answer says why.
         let send = async move {
             let mut content = pin!(content);
-            let mut bytes = 0;
+            let mut bytes = 0_u64;
             while let Some(chunk) = content.try_next().await? {
                 if input.write_all(&chunk).await.is_err() {
                     return Ok(None);
@@ -94,7 +94,7 @@ impl Target {
                 Some(turn) => turn,
                 None => turn::take(self).await,
             };
-            let sealed = input.write_all(seal.as_bytes()).await;
+            let sealed = input.write_all(format!("{nonce}{bytes:>32}").as_bytes()).await;
             let _ = input.shutdown().await;
             Ok::<_, FileError>(sealed.is_ok().then_some((bytes, turn)))
         };
