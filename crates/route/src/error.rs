@@ -26,10 +26,10 @@ pub enum LinkError {
     #[error("SFTP is not available: {0}")]
     NoSftp(String),
     #[error(
-        "the server allows only {0} session(s) on a connection, too few for a terminal, files \
-         and commands; raise its MaxSessions"
+        "the server allows too few sessions on one connection for a terminal, files and commands; \
+         raise its MaxSessions"
     )]
-    TooFewSessions(usize),
+    TooFewSessions,
     #[error("the server forbids forwarding")]
     ForwardingForbidden,
     /// The dialled address did not answer; the text is the system's, such as `Connection refused`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
-use hopline_harness::{BASTION, BOOKWORM};
+use hopline_harness::{BASTION, BOOKWORM, PATIENCE};
 use hopline_route::hop::{self, Connected, Delegation, Person, Plan};
 use hopline_route::{
     Context, Ending, Environment, Link, LinkError, LinkKind, Process, PtyEvent, PtyInput,
@@ -208,19 +208,27 @@ async fn queued_long_commands_leave_room_for_short_ones_and_all_run() {
                 assert_eq!(job.output().await.unwrap().ending, Ending::Status(3));
             }
         };
-        tokio::join!(try_join_all(queue), meanwhile).0.unwrap();
+        let both = async { tokio::try_join!(try_join_all(queue), meanwhile.map(Ok)) };
+        tokio::time::timeout(PATIENCE, both).await.expect("no hang").unwrap();
     }
     assert_eq!(sshd.log().matches("Accepted publickey").count(), 2);
 }
 
 #[tokio::test]
 async fn too_few_sessions_is_an_error() {
-    for limit in [1, 2] {
+    for (limit, options) in [(1, ""), (2, ""), (1, "-oIPQoS=none "), (2, "-oIPQoS=none ")] {
         let sshd = BASTION.sshd(&format!("MaxSessions {limit}"));
-        let Walked { link, .. } = &walk(&[&sshd.destination()]).await;
-        let _terminal = link.pty(terminal(b"cat")).await.unwrap();
-        let error = tokio::try_join!(link.sftp(), link.output(b"true")).err().unwrap();
-        assert!(matches!(error, LinkError::TooFewSessions(n) if n == limit), "{error}");
+        let Walked { link, .. } = &walk(&[&format!("{options}{}", sshd.destination())]).await;
+        let _terminal = match link.kind() {
+            LinkKind::InProcess => Some(link.pty(terminal(b"cat")).await.unwrap()),
+            _ => None,
+        };
+        link.warm();
+        let error = async {
+            let _files = link.sftp().await?;
+            link.output(b"true").await
+        };
+        assert!(matches!(error.await, Err(LinkError::TooFewSessions)), "{limit} {options}");
     }
 }
 

@@ -106,3 +106,34 @@ fn with_no_folder_for_a_socket_the_login_still_works() {
     assert_eq!(ask(&mut hopline.attach(), "uname -n"), "app");
     assert_eq!(hopline.exec("uname -n"), "bastion");
 }
+
+#[test]
+fn three_delegated_hops_fit_in_the_sessions_of_one_connection() {
+    let hops = ["ssh noforward", "ssh bookworm", "ssh noforward", "ssh bookworm"];
+    let hopline = Hopline::new().walk(&hops);
+    let kinds = serde_json::json!([IN_PROCESS, DELEGATED, DELEGATED, DELEGATED]);
+    assert_eq!(hopline.status()["active"]["kinds"], kinds);
+    let commands: Vec<_> = (0..4).map(|_| hopline.spawn(&["exec", "uname -n"])).collect();
+    assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "bookworm");
+    commands.into_iter().for_each(|command| assert_eq!(command.finish().ok(), "bookworm"));
+}
+
+#[test]
+fn a_key_restricted_to_a_route_works_along_it_and_nowhere_else() {
+    let (user, stranger) = (APP.user("bash"), APP.user("bash"));
+    let mut both = SideBySide::new();
+    let public = both.hopline.sh("ssh-keygen -qt ed25519 -N '' -f key; cat key.pub").ok();
+    user.write(".ssh/authorized_keys", &public);
+    stranger.write(".ssh/authorized_keys", &public);
+    let known = format!("bastion {}\napp {}\n", host_key(BASTION), host_key(APP));
+    std::fs::write(both.hopline.cwd().join("known"), known).unwrap();
+    both.each("eval $(ssh-agent) && trap 'kill $SSH_AGENT_PID' EXIT");
+    both.each(&format!("ssh-add -H known -h bastion -h 'bastion>{}' key", user.login()));
+
+    both.enter("-A bastion", &[], "ops@bastion", IN_PROCESS);
+    both.fails(&stranger.login(), &[], "Permission denied (publickey).");
+    both.enter(&user.login(), &[], &user.login(), DELEGATED);
+    both.leave();
+    both.leave();
+    both.each("ssh-agent -k");
+}

@@ -25,6 +25,7 @@ pub(super) struct Keyring<'a> {
     destination: &'a Destination,
     agent: Option<AgentClient<Stream>>,
     files: Option<FileAgent>,
+    is_remote: bool,
 }
 
 /// `agent.sh`, which ends with its input.
@@ -43,11 +44,11 @@ impl<'a> Keyring<'a> {
             connect(origin, destination.agent.as_deref()),
             FileAgent::start(origin, destination)
         );
-        let files = files?;
+        let (files, is_remote) = (files?, origin.link.kind() != LinkKind::Local);
         // sshd answers alike for a dead socket and for one that it may not forward to.
         if agent.is_none()
             && let Some(socket) = &destination.agent
-            && origin.link.kind() != LinkKind::Local
+            && is_remote
             && files.is_none()
         {
             let script = script::call("SSH_AUTH_SOCK=$1 ssh-add -l; [ $? -lt 2 ]", [socket]);
@@ -56,7 +57,7 @@ impl<'a> Keyring<'a> {
                 return Err(no_sockets());
             }
         }
-        Ok(Self { destination, agent, files })
+        Ok(Self { destination, agent, files, is_remote })
     }
 
     /// The keys in the person's agent that it will use for this server.
@@ -90,6 +91,12 @@ impl<'a> Keyring<'a> {
         };
         let Some(agent) = agent else { return Ok(None) };
         let signed = agent.sign_request(&identity, hash, data).await;
+        // Past the first hop, a key that `ssh-add -h` restricts signs only host-bound requests,
+        // which russh cannot make.
+        let may_be_restricted = self.is_remote && matches!(holder, Holder::Agent(_));
+        if signed.is_err() && may_be_restricted && !dialogue.has_asked_for_secret() {
+            return Err(HopError::NeedsOpenSsh("the agent will not sign for Hopline".into()));
+        }
         let complain = |error: &russh::keys::Error| {
             dialogue.say(Level::Error, &format!("sign_and_send_pubkey: signing failed: {error}"));
         };

@@ -10,6 +10,8 @@ const WAITING_SHELLS: usize = 3;
 /// The most sessions that a link opens, and that it starts at one time.
 const MOST: usize = 64;
 const BURST: usize = 8;
+/// Tries, about 15 s of them, before a number of sessions that once worked is no longer expected.
+const PATIENT_RETRIES: u32 = 30;
 
 /// What a session is wanted for, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,15 +93,12 @@ impl Budget {
         Self { ceiling: MOST, proven: 0, retries: 0 }
     }
 
-    pub fn proven(&self) -> usize {
-        self.proven
-    }
-
     pub fn next(&self, now: &Census, demand: &Demand) -> Option<Step> {
         let wanted = |purpose| demand.of(purpose) > 0;
         let has_room = now.total() < self.ceiling;
-        let leaves_a_shell = now.waiting > 0 && now.waiting + now.short > 1;
-        let for_commands = now.opening + now.bare + now.starting + now.waiting + now.short;
+        // A short command's session does not count: it may have ended and been replaced already.
+        let leaves_a_shell = now.waiting > 1;
+        let for_commands = now.opening + now.bare + now.starting + now.waiting;
 
         if wanted(Use::Bare) && now.bare > 0 && (now.kept == 0 || for_commands > 1 || has_room) {
             return Some(Step::Lend(Use::Bare));
@@ -144,7 +143,7 @@ impl Budget {
             Use::Carrier => self.retries >= 2,
             _ if now.short + now.long > 0 => false,
             _ if self.proven < needed => self.retries >= 3,
-            _ => self.retries >= 30,
+            _ => self.retries >= PATIENT_RETRIES,
         }
     }
 
@@ -159,6 +158,9 @@ impl Budget {
     pub fn retry(&mut self, now: &Census) {
         self.ceiling = MOST.min(now.total() + 1);
         self.retries += 1;
+        if self.retries > PATIENT_RETRIES {
+            self.proven = self.proven.min(now.total());
+        }
     }
 
     /// Someone asks who should not inherit the long wait of those before.
@@ -256,6 +258,14 @@ mod tests {
             assert_eq!((model.now.short, model.now.long), (1, limit.min(MOST) - 3));
             assert_eq!(model.refused, []);
         }
+    }
+
+    #[test]
+    fn the_last_shell_stays_even_while_a_short_command_seems_to_run() {
+        let now = Census { waiting: 1, short: 1, long: 3, kept: 2, ..Census::default() };
+        let mut demand = Demand::default();
+        demand.callers[Use::Long as usize] = 1;
+        assert_ne!(Budget::new().next(&now, &demand), Some(Step::Lend(Use::Long)));
     }
 
     #[test]

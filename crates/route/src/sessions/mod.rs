@@ -37,7 +37,7 @@ impl Transport {
             },
             Self::Master(master) => match master.carrier().await {
                 Ok(shell) => Ok(Session::Client(master.clone(), shell)),
-                Err(LinkError::TooFewSessions(_)) => Err(Failure::NoRoom),
+                Err(LinkError::TooFewSessions) => Err(Failure::NoRoom),
                 Err(error) => Err(Failure::Other(error.to_string())),
             },
         }

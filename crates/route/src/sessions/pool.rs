@@ -162,7 +162,8 @@ impl Keeper {
     async fn beat(&mut self) {
         self.resting = false;
         for slot in self.slots.values_mut() {
-            if let Slot::Waiting(shell) = slot {
+            // A delegated hop's bare session is a waiting shell too, on the parent.
+            if let Slot::Waiting(shell) | Slot::Bare(Session::Client(_, shell)) = slot {
                 Watchdog::feed(shell).await;
             }
         }
@@ -214,8 +215,7 @@ impl Keeper {
                 }
             }
             Step::Refuse(purpose) => {
-                let allowed = self.budget.proven().max(self.census().kept);
-                let error = || LinkError::TooFewSessions(allowed);
+                let error = || LinkError::TooFewSessions;
                 match purpose {
                     Use::Bare => fail(&mut self.bare_callers, error),
                     _ => fail(&mut self.shell_callers[purpose as usize], error),

@@ -19,15 +19,24 @@ use crate::{LinkError, Process, Stream, Writer, script};
 const INIT: &[u8] = &[0, 0, 0, 5, 1, 0, 0, 0, 3];
 const VERSION: u8 = 2;
 const ANSWER_TIME: Duration = Duration::from_secs(30);
+/// Through a master, a full server shows only when the session is used, so the pool cannot tell.
+const MOST_REFUSALS: u32 = 8;
 
 pub(crate) async fn sftp(pool: &Pool) -> Result<Stream, LinkError> {
+    let mut refusals = 0;
     let subsystem = loop {
         let (server, refused) = pool.bare().await?.start(Program::Subsystem("sftp")).await;
         tokio::select! {
             () = refused => break "the server has no SFTP subsystem".to_owned(),
             answer = greet(server) => match answer {
                 Ok(stream) => return Ok(stream),
-                Err(Failure::NoRoom) => pool.refused(),
+                Err(Failure::NoRoom) if refusals == MOST_REFUSALS => {
+                    return Err(LinkError::TooFewSessions);
+                }
+                Err(Failure::NoRoom) => {
+                    refusals += 1;
+                    pool.refused();
+                }
                 Err(Failure::Other(why)) => break format!("the SFTP subsystem failed ({why})"),
             },
         }
