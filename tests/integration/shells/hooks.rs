@@ -1,5 +1,7 @@
 //! Our hooks and the user's own set-up leave each other working.
 
+use std::net::TcpListener;
+
 use hopline_harness::{BASTION, Hopline, wait_until};
 
 use super::each::{SHELLS, Session, for_each, in_each_shell};
@@ -126,6 +128,30 @@ fn ssh_in_a_pipe_or_the_background_or_behind_an_alias_works_as_ever() {
         assert_eq!(session.exec("id -un"), "ops");
     });
     wait_until("the commands end", || !BASTION.runs("while echo"));
+}
+
+#[test]
+fn what_is_typed_ahead_of_a_hop_runs_beyond_it() {
+    for_each(&SHELLS, |shell| {
+        // A frozen terminal is one whose modes zsh puts back after each program.
+        let session = Session::local(shell, if shell == "zsh" { "ttyctl -f" } else { "" });
+        session.settle().press("ssh bastion\rcd /usr\r").await_uri("ssh://ops@bastion/usr");
+        session.run("exit");
+        assert_eq!(session.run("pwd"), session.cwd().to_string_lossy());
+    });
+}
+
+#[test]
+fn ctrl_c_while_a_hop_is_being_made_gives_the_prompt_back() {
+    for_each(&SHELLS, |shell| {
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+        let line = format!("ssh -p {} 127.0.0.1", silent.local_addr().unwrap().port());
+        let session = Session::local(shell, "");
+        session.settle().press(&format!("{line}\r"));
+        let _connection = silent.accept().unwrap();
+        session.press("\x03").records(&[(&line, 130)]);
+        assert_eq!(session.settle().run("echo next"), "next");
+    });
 }
 
 #[test]

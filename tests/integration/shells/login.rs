@@ -129,6 +129,36 @@ fn the_system_s_zshenv_keeps_its_say_over_zdotdir() {
 }
 
 #[test]
+fn zsh_is_followed_while_any_folder_can_be_written() {
+    let user = BASTION.user("zsh");
+    user.write(".zshrc", "");
+    let ssh = format!("ssh {}", user.login());
+    let _shared = ["/tmp", "/var/tmp", "/dev/shm"].map(|folder| BASTION.disk(folder, "ro"));
+    assert_eq!(Hopline::new().walk(&[&ssh]).run("ls -A | grep -c hopline; true"), "0");
+
+    user.sh("chmod a-w .");
+    Hopline::new().call(&["run", &ssh]).refused("needs a folder");
+}
+
+#[test]
+fn an_old_version_is_a_native_shell_with_the_reason() {
+    for (shell, fake, reason) in [
+        ("bash", "case $* in *VERSINFO*) exit 1; esac", "bash before 4.4"),
+        ("zsh", "case $* in *ZSH_VERSION*) exit 1; esac", "zsh before 5.3"),
+        ("fish", "[ \"$*\" != --version ] || exec echo fish, version 3.3.1", "fish before 3.4"),
+    ] {
+        let hopline = Hopline::new();
+        let path = hopline.cwd().join(shell);
+        std::fs::write(&path, format!("#!/bin/sh\n{fake}\nexec /bin/sh\n")).unwrap();
+        hopline.sh(&format!("chmod +x {shell}")).ok();
+        let hopline = hopline.env("SHELL", path);
+        let mut terminal = hopline.attach();
+        terminal.expect(reason);
+        terminal.enter("echo $((6 * 7))").expect("42");
+    }
+}
+
+#[test]
 fn ash_is_followed_when_its_profile_sets_env() {
     let user = BUSYBOX.user("sh");
     user.write(".profile", "export ENV=~/.shinit; order=profile");

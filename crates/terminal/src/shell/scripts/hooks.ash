@@ -8,12 +8,10 @@ __hopline_is_main() {
 }
 
 __hopline_standing() {
-    printf '\033]7770;%sexports\n%s;' "$__hopline_token" "$__hopline_token"
-    export -p
-    printf '%s\007' "$__hopline_token"
+    __hopline_mark exports "$(export -p)"
     __hopline_read_umask
     __hopline_mark standing "$PWD" "$__hopline_umask"
-} >&0
+}
 
 __hopline_prompt() {
     set -- "$?"

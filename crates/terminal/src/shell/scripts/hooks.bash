@@ -23,23 +23,38 @@ __hopline_read() {
 # bash lists variables without a fork only by prefix.
 eval "__hopline_variables() { __hopline_names=($(printf '"${!%s@}" ' {A..Z} _ {a..z})); }"
 
-__hopline_standing() {
-    local __hopline_name __hopline_names __hopline_now='' __hopline_pairs=()
+# Reports every exported variable, and leaves what __hopline_unchanged needs: a pattern for their
+# names, and a function that puts their values in one string.
+__hopline_export() {
+    local __hopline_name __hopline_names __hopline_values=''
+    __hopline_known='PWD|OLDPWD|_'
     __hopline_variables
     for __hopline_name in "${__hopline_names[@]}"; do
-        [[ ${!__hopline_name@a} == *x* && -v $__hopline_name ]] || continue
-        case $__hopline_name in PWD | OLDPWD | _ | __hopline_*) continue ;; esac
-        __hopline_pairs+=("$__hopline_name" "${!__hopline_name}")
+        [[ ${!__hopline_name@a} == *x* && '|PWD|OLDPWD|_|' != *"|$__hopline_name|"* ]] || continue
+        __hopline_known+="|$__hopline_name"
+        [[ $__hopline_name != __hopline_* && -v $__hopline_name ]] || continue
+        __hopline_values+="\${$__hopline_name@A}"
+        __hopline_mark variable "$__hopline_name" "${!__hopline_name}"
     done
-    __hopline_now=${__hopline_pairs[*]@Q}
-    if [[ $__hopline_now != "${__hopline_exported-}" ]]; then
-        set -- "${__hopline_pairs[@]}"
-        while (($#)); do
-            __hopline_mark variable "$1" "$2"
-            shift 2
-        done
-        __hopline_exported=$__hopline_now
-    fi
+    eval "__hopline_sample() { __hopline_now=\"$__hopline_values\"; }"
+    __hopline_sample
+    __hopline_exported=$__hopline_now
+}
+
+# This runs at every prompt, so it has no loop.
+__hopline_unchanged() {
+    [[ -v __hopline_exported ]] && __hopline_sample && [[ $__hopline_now == "$__hopline_exported" ]] || return
+    local __hopline_plain=
+    shopt -q extglob || { __hopline_plain=1 && shopt -s extglob; }
+    compgen -e -X "@($__hopline_known)" >/dev/null
+    set -- "$?"
+    [[ -z $__hopline_plain ]] || shopt -u extglob
+    [[ $1 == 1 ]]
+}
+
+__hopline_standing() {
+    local __hopline_now
+    __hopline_unchanged || __hopline_export
     __hopline_read_umask
     __hopline_mark standing "$PWD" "$__hopline_umask"
 }

@@ -1,11 +1,11 @@
 # The hooks of fish 3.4 and later, read after the user's start-up files. The daemon's answers are
 # POSIX text, and fish's `read` is a line editor, so whatever waits for one does so in /bin/sh.
 
+# Prints a marker of up to two fields, in one write, so that no other output splits it.
 function __hopline_mark
     set -l fish_trace
-    printf '\e]7770;%s%s\n' $__hopline_token $argv[1]
-    set -q argv[2]; and printf "$__hopline_token;%s" $argv[2..]
-    printf '%s\a' $__hopline_token
+    set -l fields "$__hopline_token;"$argv[2..]
+    printf '\e]7770;%s%s\n%s%s%s\a' $__hopline_token $argv[1] "$fields[1]" "$fields[2]" $__hopline_token
 end
 
 # Runs sh text, with the shared hooks defined. It travels on a pipe, since it holds the secret.
@@ -70,8 +70,8 @@ function __hopline_wrap
     string match -qr '(?<![&>])&(?![&>|])' -- $argv; and return
     for name in $__hopline_programs
         # A function of the user's own by that name stays.
-        if not functions -q $name; and command -q $name
-            function $name --inherit-variable name
+        if not functions -q $name
+            function $name --inherit-variable name --description hopline
                 __hopline_follow $name $argv
             end
             set -ga __hopline_wrapped $name
@@ -86,22 +86,27 @@ function __hopline_postexec --on-event fish_postexec
     test $status_generation != "$__hopline_generation"; or set __hopline_status 0
     set -g __hopline_generation $status_generation
     for name in $__hopline_wrapped
-        functions $name | string match -q '*__hopline_follow*'; and functions --erase $name
+        set -l details (functions --details --verbose $name)
+        test "$details[5]" = hopline; and functions --erase $name
     end
     set -g __hopline_wrapped
 end
 
+# Themes replace fish_prompt and virtual environments wrap it, so the prefix goes before it.
+function __hopline_add_prefix
+    functions fish_mode_prompt | string match -q '*__hopline_*'; and return
+    functions --erase __hopline_mode_prompt
+    functions -q fish_mode_prompt; and functions --copy fish_mode_prompt __hopline_mode_prompt
+    function fish_mode_prompt
+        set -g __hopline_prefixed
+        printf %s $__hopline_prefix
+        functions -q __hopline_mode_prompt; and __hopline_mode_prompt
+    end
+end
+
 # The terminal is raw before this event, so the line editor is as good as ready.
 function __hopline_prompt --on-event fish_prompt
-    # Themes replace fish_prompt and virtual environments wrap it, so the prefix goes before it.
-    if test -n "$__hopline_prefix"; and not functions fish_mode_prompt | string match -q '*__hopline_*'
-        functions --erase __hopline_mode_prompt
-        functions -q fish_mode_prompt; and functions --copy fish_mode_prompt __hopline_mode_prompt
-        function fish_mode_prompt
-            set -l mode (functions -q __hopline_mode_prompt; and __hopline_mode_prompt)
-            printf %s $__hopline_prefix $mode
-        end
-    end
+    test -z "$__hopline_prefix"; or set -e __hopline_prefixed; or __hopline_add_prefix
     __hopline_standing
     __hopline_mark prompt $__hopline_status
     __hopline_mark ready
@@ -134,7 +139,7 @@ set -e __hopline_hooks
 for __hopline_name in __hopline_common __hopline_nonce __hopline_prefix
     set -gu $__hopline_name $$__hopline_name
 end
-set -gu __hopline_programs (string split ' ' $__hopline_programs)
+set -gu __hopline_programs (for name in (string split ' ' $__hopline_programs); command -q $name; and echo $name; end)
 set -g __hopline_status 0
 set -g __hopline_generation $status_generation
 set -g __hopline_token $__hopline_nonce
