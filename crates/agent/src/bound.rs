@@ -37,10 +37,10 @@ impl Tail {
     }
 
     /// Scrubbed, with a first line that says how much is left out, if any is.
-    pub fn finish(self) -> String {
+    pub fn last(self, max_lines: usize) -> String {
         let text = scrub(&(self.text + &self.plain.unsettled()));
         let starts =
-            text.split_inclusive('\n').rev().take(MAX_LINES).scan(text.len(), |start, line| {
+            text.split_inclusive('\n').rev().take(max_lines).scan(text.len(), |start, line| {
                 *start -= line.len();
                 Some(*start)
             });
@@ -63,7 +63,7 @@ mod tests {
     fn a_tail_counts_what_it_leaves_out() {
         let mut tail = Tail::default();
         (1..=100_000).for_each(|number| tail.push(format!("{number}\n").as_bytes()));
-        let text = tail.finish();
+        let text = tail.last(MAX_LINES);
         assert!(
             text.starts_with("[The output is cut: 98000 earlier lines are not shown.]\n98001\n")
         );

@@ -1,5 +1,6 @@
 //! The one optional config file. `docs/config.md` describes it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
@@ -35,6 +36,8 @@ impl Policy {
 pub struct Config {
     #[serde(rename = "route")]
     routes: Vec<RouteRule>,
+    /// The command of each coding agent, to which its task is added.
+    agents: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -94,6 +97,14 @@ impl Config {
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             format!("line {}: {}", before.matches('\n').count() + 1, error.message())
         })
+    }
+
+    pub fn agent(&self, name: &str) -> Result<Vec<String>, Error> {
+        match self.agents.get(name).filter(|command| !command.is_empty()) {
+            Some(command) => Ok(command.clone()),
+            None if ["pi", "claude", "codex"].contains(&name) => Ok(vec![name.to_owned()]),
+            None => Err(Error::new(Error::NOT_FOUND, format!("no agent {name:?} is configured"))),
+        }
     }
 
     /// The first rule that matches the whole route decides. `privileged` is a remote root or a

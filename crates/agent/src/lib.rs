@@ -9,6 +9,7 @@ pub mod audit;
 mod bound;
 mod call;
 mod config;
+mod live;
 mod scrub;
 mod session;
 pub mod tools;
@@ -32,14 +33,15 @@ pub struct Agents {
     pub approvals: Approvals,
     pub audit: Audit,
     config: PathBuf,
+    live: live::Registry,
     sessions: Mutex<HashMap<SessionId, Weak<Session>>>,
 }
 
 impl Agents {
     pub fn new(terminals: Arc<Terminals>, data: &Path, config: PathBuf) -> Arc<Self> {
         let audit = Audit::open(&data.join("audit.jsonl"));
-        let (approvals, sessions) = Default::default();
-        Arc::new(Self { terminals, approvals, audit, config, sessions })
+        let (approvals, live, sessions) = Default::default();
+        Arc::new(Self { terminals, approvals, audit, config, live, sessions })
     }
 
     /// Read each time, so that an edit applies to the next step.
@@ -50,6 +52,14 @@ impl Agents {
     pub fn session(&self, id: SessionId) -> Result<Arc<Session>, Error> {
         let session = lock(&self.sessions).get(&id).and_then(Weak::upgrade);
         session.ok_or_else(|| Error::new(Error::NOT_FOUND, "the agent's session has ended"))
+    }
+
+    /// The session, or once that has ended, another on its terminal.
+    fn heir(&self, id: SessionId, terminal: &str) -> Option<Arc<Session>> {
+        self.session(id).ok().or_else(|| {
+            let sessions = lock(&self.sessions);
+            sessions.values().filter_map(Weak::upgrade).find(|session| session.terminal == terminal)
+        })
     }
 
     fn register(&self, session: &Arc<Session>) {

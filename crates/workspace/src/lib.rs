@@ -20,9 +20,9 @@ mod workspace;
 pub use error::Error;
 pub use place::{Place, Stop, WorkspaceId};
 pub use session::{
-    ActiveStatus, Activity, Availability, INSIDE, Launch, PendingStatus, Seat, Signal, Snapshot,
-    Status, Summary, Terminal, Typist, Unread, Until, Viewer, Waited, Wanted, changing_workspace,
-    local_user,
+    ActiveStatus, Activity, Availability, Feed, INSIDE, Launch, PendingStatus, Seat, Signal,
+    Snapshot, Standing, Status, Summary, Terminal, Typist, Unread, Until, Viewer, Waited, Wanted,
+    changing_workspace, local_user,
 };
 pub use terminals::{Lease, Terminals};
 pub use text::{ByteString, printable};

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{Nature, Tool, seconds, status};
-use crate::bound::Tail;
+use crate::bound::{MAX_LINES, Tail};
 use crate::call::{Action, Call, Reply};
 
 /// Run a bash script in the workspace, as its user, in its directory and with the variables that the
@@ -96,7 +96,7 @@ impl Tool for Run {
 
 /// What was printed before a failure is kept.
 fn ended(output: Tail, ending: Result<u8, Error>) -> Reply {
-    let mut reply = Reply::text(output.finish());
+    let mut reply = Reply::text(output.last(MAX_LINES));
     reply.details = json!({"exit_code": ending.as_ref().ok()});
     match ending {
         Ok(0) if reply.text.is_empty() => reply.note("(no output)"),

@@ -112,7 +112,7 @@ impl Tool for Output {
         let mut output = Tail::default();
         output.push(&piece.bytes[..length]);
         let (start, end, size) = (piece.offset, piece.offset + length as u64, piece.size);
-        let mut reply = Reply::text(output.finish());
+        let mut reply = Reply::text(output.last(MAX_LINES));
         reply.note(format!(
             "[{}. Bytes {start}-{end} of {size}; offset={end} continues.]",
             describe(&job)

@@ -6,8 +6,10 @@ mod command;
 mod files;
 mod history;
 pub(crate) mod jobs;
+mod monitor;
 mod search;
 mod status;
+mod terminal;
 
 use hopline_workspace::Error;
 use schemars::JsonSchema;
@@ -74,6 +76,13 @@ tools! {
     jobs::Kill,
     history::List,
     history::Output,
+    terminal::Start,
+    terminal::Send,
+    terminal::Read,
+    terminal::List,
+    terminal::Close,
+    monitor::Start,
+    monitor::Events,
 }
 
 fn define<T: Tool>() -> Definition {
@@ -107,6 +116,7 @@ fn parse<T: Tool>(arguments: Value) -> Result<T, Error> {
 
 /// A time limit that a model gave.
 fn seconds(seconds: f64) -> Result<std::time::Duration, Error> {
-    std::time::Duration::try_from_secs_f64(seconds)
+    // Far enough to mean "no limit", and near enough to be added to a time.
+    std::time::Duration::try_from_secs_f64(seconds.min(1e9))
         .map_err(|_| Error::new(Error::INVALID, format!("{seconds} is not a number of seconds")))
 }

@@ -1,6 +1,5 @@
 //! `hopline history`.
 
-
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand, value_parser};
 use hopline_terminal::history::Query;

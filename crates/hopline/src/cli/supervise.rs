@@ -1,4 +1,4 @@
-//! Supervising agents from the command line: `risk`, `approve` and `audit`.
+//! Supervising agents from the command line: `risk`, `approve`, `hand-back` and `audit`.
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -14,7 +14,7 @@ use tokio::sync::watch;
 
 use super::{Cli, print};
 use crate::client::Received;
-use crate::ops::agent::{Assess, Audit, Decide, Supervise};
+use crate::ops::agent::{Assess, Audit, Decide, HandBack, Supervise};
 use crate::wire;
 
 #[derive(Subcommand)]
@@ -24,6 +24,9 @@ pub enum Verb {
     Risk { script: OsString },
     /// Wait for agents' steps that need approval, and put each to you
     Approve,
+    /// Let an agent type into the terminal again, after you have typed there
+    #[command(after_help = "Example:\n  hopline -t live-3fa9c1 hand-back")]
+    HandBack,
     /// Show what agents did: where, as whom, who approved, and the result
     Audit {
         /// How many of the latest actions to show
@@ -38,6 +41,10 @@ impl Verb {
             Self::Risk { script } => {
                 let verdict = cli.call(&Assess { script: script.into() }).await?;
                 cli.show(&verdict, |verdict| format!("{}\n{}\n", verdict.risk, verdict.reason))
+            }
+            Self::HandBack => {
+                cli.call(&HandBack { id: cli.terminal.clone() }).await?;
+                cli.show(&serde_json::json!({"ok": true}), |_| String::new())
             }
             Self::Approve => approve(cli).await,
             Self::Audit { limit } => cli.show(&cli.call(&Audit { limit }).await?, |records| {

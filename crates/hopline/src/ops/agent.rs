@@ -199,3 +199,18 @@ impl Operation for Assess {
         Ok(tokio::task::block_in_place(|| risk::assess(&self.script)))
     }
 }
+
+/// Lets an agent type into a terminal again, after a person has.
+#[derive(Serialize, Deserialize)]
+pub struct HandBack {
+    pub id: String,
+}
+
+impl Operation for HandBack {
+    const METHOD: &str = "agent.hand_back";
+    type Reply = ();
+
+    async fn serve(self, daemon: &Daemon, _: Call) -> Result<(), Error> {
+        daemon.terminals.get(&self.id).await.map(|terminal| terminal.hand_back())
+    }
+}

@@ -81,6 +81,7 @@ pub async fn serve(
         agent::Assess,
         agent::Audit,
         agent::Decide,
+        agent::HandBack,
         agent::Look,
         agent::Open,
         agent::Spoke,

@@ -88,7 +88,9 @@ fn is_control_key(sequence: &[u8], letter: u8) -> bool {
         modifiers.parse::<u32>().is_ok_and(|m| m.wrapping_sub(1) & !CAPS_AND_NUM_LOCK == CTRL)
     };
     match (last, fields.as_slice()) {
-        (b'~', [kind, modifiers, key]) => kind[0] == "27" && is_ctrl(modifiers[0]) && key[0] == code,
+        (b'~', [kind, modifiers, key]) => {
+            kind[0] == "27" && is_ctrl(modifiers[0]) && key[0] == code
+        }
         (b'u', [key, modifiers, ..]) => {
             (key[0] == code || key.get(2) == Some(&code))
                 && is_ctrl(modifiers[0])

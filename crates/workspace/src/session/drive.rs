@@ -19,6 +19,9 @@ pub struct Activity {
     pub active_command: Option<String>,
     pub exited: bool,
     pub exit_code: Option<u8>,
+    /// A person has typed, so an agent may not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub taken_over: bool,
 }
 
 /// Times are milliseconds since 1970.
@@ -116,6 +119,7 @@ impl Driver {
             app_active: command.is_some(),
             active_command: command.as_deref().map(text),
             exited: exit_code.is_some(),
+            taken_over: self.keyboard.taken_over,
             exit_code,
         }
     }

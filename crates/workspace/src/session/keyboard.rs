@@ -53,6 +53,8 @@ impl Input {
 pub(super) struct Keyboard {
     held: Option<VecDeque<Input>>,
     pub question: Option<Question>,
+    /// A person has typed, and has not handed the terminal back to an agent.
+    pub taken_over: bool,
     /// A person has pressed Enter since the workspace was lost and since the last prompt.
     person_entered: bool,
     /// When Ctrl+D was sent, if it was the last key.
@@ -89,6 +91,10 @@ impl Keyboard {
 
 impl Driver {
     pub fn input(&mut self, mut input: Input, typist: Typist) {
+        // A viewer's terminal sends sequences by itself: answers, focus, the mouse.
+        let is_key =
+            input.bytes.len() == 1 || input.bytes.first().is_some_and(|first| *first != 0x1b);
+        self.keyboard.taken_over |= typist == Typist::Person && is_key;
         if typist == Typist::Person && self.machine.is_stranded() {
             self.keyboard.person_entered |= input.bytes.find_byteset("\r\n").is_some();
         }

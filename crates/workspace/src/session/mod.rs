@@ -10,6 +10,7 @@ mod drive;
 mod driver;
 mod echo;
 mod enter;
+mod feed;
 mod keyboard;
 mod leave;
 mod level;
@@ -37,6 +38,7 @@ use tokio_util::task::TaskTracker;
 pub use self::display::Viewer;
 pub use self::drive::{Activity, Snapshot, Summary};
 use self::driver::{Driver, Occupant};
+pub use self::feed::{Feed, Standing};
 use self::keyboard::Input;
 pub use self::keyboard::Typist;
 pub use self::lines::changing_workspace;
@@ -69,6 +71,20 @@ pub struct Launch {
     pub size: PtySize,
     #[serde(default = "TerminalModes::utf8")]
     pub modes: TerminalModes,
+}
+
+impl Launch {
+    /// For a terminal that takes its directory and environment from a workspace.
+    pub fn bare() -> Self {
+        let (cwd, env) = Default::default();
+        Self {
+            cwd,
+            env,
+            umask: 0o077,
+            size: PtySize { rows: 40, cols: 120 },
+            modes: TerminalModes::utf8(),
+        }
+    }
 }
 
 type Task = Box<dyn FnOnce(&mut Driver) + Send>;

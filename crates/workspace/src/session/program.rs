@@ -35,7 +35,8 @@ pub struct Wanted {
 pub(super) struct Program {
     pub context: Context,
     pub place: Place,
-    workspace: u64,
+    pub workspace: u64,
+    pub privileged: bool,
     /// The program and its arguments.
     words: Vec<Vec<u8>>,
     /// As a person would write it. A shell that waits for commands has none.
@@ -53,6 +54,7 @@ impl Terminal {
     ) -> Result<Self, Error> {
         let (mut place, workspace) = (Place::default(), within.as_ref().map_or(0, |it| it.id.0));
         let mut link = Link::local();
+        let privileged = within.as_ref().is_some_and(|within| within.privileged);
         if let Some(Workspace { place: there, context, .. }) = within {
             (place, link) = (there, context.link);
             (launch.cwd, launch.umask) = (context.cwd.into(), context.umask);
@@ -80,7 +82,7 @@ impl Terminal {
             };
             let (cwd, env) = (place.cwd.clone(), Arc::new(launch.env.clone()));
             let context = Context { link, cwd, env, umask: launch.umask };
-            let program = Program { context, place, workspace, words, command };
+            let program = Program { context, place, workspace, privileged, words, command };
             Self::start_program(name, &launch, program, services).await?
         };
         // Nobody knows the terminal yet, so nobody else could stop it if the caller went away.

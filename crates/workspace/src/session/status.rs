@@ -58,7 +58,7 @@ impl Status {
 }
 
 impl ActiveStatus {
-    fn new(active: &Active, mount: Option<ByteString>) -> Self {
+    pub(super) fn new(active: &Active, mount: Option<ByteString>) -> Self {
         let place = &active.place;
         let (user, host) = match place.route.last() {
             Some(stop) => (stop.user.clone(), stop.host.clone()),

@@ -27,7 +27,7 @@ const LOOK_BACK: usize = 64 << 10;
 
 pub(super) struct Tap {
     recent: VecDeque<u8>,
-    end: u64,
+    pub end: u64,
     read: u64,
     /// Where the response to a program's last input starts.
     response: u64,
@@ -78,7 +78,7 @@ impl Tap {
     }
 
     /// What is left of the output from this position on.
-    fn since(&self, position: u64) -> Vec<u8> {
+    pub fn since(&self, position: u64) -> Vec<u8> {
         let skip = self.recent.len().saturating_sub((self.end - position) as usize);
         self.recent.range(skip..).copied().collect()
     }

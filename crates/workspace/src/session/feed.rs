@@ -1,0 +1,101 @@
+//! A terminal that an agent shares with a person: its output from a point on, where it stands, and
+//! whose turn it is.
+
+use tokio::sync::watch;
+
+use super::driver::Driver;
+use super::{ActiveStatus, Mailbox, Terminal};
+use crate::machine::Active;
+use crate::{Error, WorkspaceId};
+
+/// A reader of a terminal's output, with a position of its own. What it does not read in time is
+/// dropped.
+#[derive(Clone)]
+pub struct Feed {
+    mailbox: Mailbox,
+    changed: watch::Receiver<()>,
+    position: u64,
+}
+
+/// Where a terminal's keyboard leads.
+pub struct Standing {
+    pub place: ActiveStatus,
+    /// To a remote root or a switched user, or to somewhere that is not known to be neither.
+    pub privileged: bool,
+}
+
+impl Terminal {
+    /// The output from the terminal's start, or else from now.
+    pub async fn feed(&self, from_start: bool) -> Result<Feed, Error> {
+        let changed = self.changes().await?;
+        let end = self.mailbox.call(|driver| driver.display.tap.end).await?;
+        Ok(Feed {
+            mailbox: self.mailbox.clone(),
+            changed,
+            position: if from_start { 0 } else { end },
+        })
+    }
+
+    pub async fn standing(&self) -> Result<Standing, Error> {
+        self.mailbox.call(|driver| driver.standing()).await
+    }
+
+    /// Lets an agent type again, after a person has.
+    pub fn hand_back(&self) {
+        self.mailbox.post(|driver| driver.keyboard.taken_over = false);
+    }
+}
+
+impl Feed {
+    /// What has come since the last read, which may be nothing.
+    pub async fn take(&mut self) -> Result<Vec<u8>, Error> {
+        Ok(self.glance().await?.0)
+    }
+
+    /// Waits for more. `None` once the terminal has ended. Cancel-safe.
+    pub async fn next(&mut self) -> Option<Vec<u8>> {
+        loop {
+            match self.glance().await.ok()? {
+                (output, _) if !output.is_empty() => return Some(output),
+                (_, true) => return None,
+                (_, false) => self.changed.changed().await.ok()?,
+            }
+        }
+    }
+
+    async fn glance(&mut self) -> Result<(Vec<u8>, bool), Error> {
+        let position = self.position;
+        let (output, end, exited) = self
+            .mailbox
+            .call(move |driver| {
+                let tap = &driver.display.tap;
+                (tap.since(position), tap.end, driver.exit.borrow().is_some())
+            })
+            .await?;
+        self.position = end;
+        Ok((output, exited))
+    }
+}
+
+impl Driver {
+    fn standing(&self) -> Standing {
+        let (active, top) =
+            (self.machine.active(), self.levels.iter().rfind(|level| level.entered));
+        let (id, place, privileged) = match (&self.program, self.machine.pending()) {
+            (Some(program), _) => {
+                (WorkspaceId(program.workspace), &program.place, program.privileged)
+            }
+            (None, Some((place, _))) => (active.id, place, true),
+            (None, None) => {
+                let place = top.and_then(|level| self.machine.place(level.id));
+                (
+                    active.id,
+                    place.unwrap_or(&active.place),
+                    top.is_some_and(|level| level.privileged),
+                )
+            }
+        };
+        let there = Active { id, level: None, place: place.clone(), loss: None };
+        Standing { place: ActiveStatus::new(&there, None), privileged }
+    }
+}
