@@ -24,6 +24,8 @@ fn a_silent_cut_is_noticed_named_and_leaves_nothing() {
         ("dropbear", &["ssh busybox"], "ops@busybox"),
         ("carried", &["ssh noforward", "ssh bookworm"], "ops@noforward"),
         ("delegated", &["ssh -o IPQoS=ef bookworm"], "ops@bookworm"),
+        ("root", &["ssh bastion", "sudo -i"], "ops@bastion"),
+        ("dropbear-root", &["ssh busybox", "sudo -i"], "ops@busybox"),
     ];
     let waiting = routes.map(|(terminal, lines, _)| {
         lines.iter().for_each(|line| _ = hopline.call(&["-t", terminal, "run", line]).ok());

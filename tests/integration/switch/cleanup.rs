@@ -1,6 +1,5 @@
 //! However a switch ends, no process, listener or file of it remains, on OpenSSH and on Dropbear.
-
-use std::time::Duration;
+//! A silent cut takes a minute, so `hop::loss` waits out one for hops and switches together.
 
 use hopline_harness::*;
 
@@ -99,16 +98,4 @@ fn after_the_bootstrap_is_killed_before_the_daemon_is_in() {
         baseline.assert_restored();
     }
     assert_eq!(hopline.status()["active"]["user"], "ops");
-}
-
-#[test]
-fn after_the_link_is_silently_cut() {
-    let baseline = Baseline::take(&HOSTS);
-    let roots = HOSTS.map(busy_root);
-    let _cuts = HOSTS.map(|host| LAPTOP.cut(host));
-    baseline.assert_restored_within(Duration::from_secs(120));
-    for (hopline, _) in &roots {
-        let status = hopline.await_status(|status| status["active"]["state"] == "unavailable");
-        assert_eq!(status["active"]["user"], "root");
-    }
 }

@@ -13,3 +13,4 @@ grep SigIgn /proc/$$/status
 ls -m /proc/self/fd
 # These name the connection or its terminal, and so differ between any two logins.
 env | grep -v -E '^(SSH_(CLIENT|CONNECTION|TTY)|SUDO_TTY)=' | sort
+echo end of description

@@ -10,11 +10,13 @@ const STARTUP: [(&str, &str); 2] = [
     (".bashrc", "export READ=\"$READ bashrc\"; PS1='<$USER> '\n"),
 ];
 
+const DESCRIBE: &str = r#"sh /describe "$0" "$-""#;
+
 struct Comparison {
     hopline: Hopline,
     followed: Pty,
     native: Pty,
-    host: Host,
+    describe: &'static str,
     caller: User,
     _changes: Vec<Undo>,
 }
@@ -37,49 +39,48 @@ impl Comparison {
             terminal.expect("<caller>");
             terminal.enter("cd /usr").expect("<caller>");
         }
-        Self { hopline, followed, native, host, caller, _changes: changes }
+        Self { hopline, followed, native, describe: DESCRIBE, caller, _changes: changes }
     }
 
     /// `line` leads to `user`, after asking for a password if `asks`.
     #[track_caller]
     fn assert_same(&mut self, line: &str, user: &str, asks: bool) {
-        let native = visit(&mut self.native, self.host, line, user, asks, || ());
-        let is_followed = || assert_acts_as(&self.hopline, user);
-        let followed = visit(&mut self.followed, self.host, line, user, asks, is_followed);
+        let prompt = format!("<{user}>");
+        let visit = Visit { line, asks, prompt: &prompt, describe: self.describe };
+        let native = visit.on(&mut self.native, || ());
+        let followed = visit.on(&mut self.followed, || assert_acts_as(&self.hopline, user));
         assert!(native.contains(&format!("({user})")), "{native}");
         assert_eq!(followed, native, "`{line}` as {}", self.caller.name);
     }
 }
 
-/// Opens the shell, has it describe itself, and leaves it with a status.
-#[track_caller]
-fn visit(
-    terminal: &mut Pty,
-    host: Host,
-    line: &str,
-    user: &str,
+struct Visit<'a> {
+    line: &'a str,
     asks: bool,
-    meanwhile: impl FnOnce(),
-) -> String {
-    let prompt = if host == BUSYBOX && !line.contains("-i") && !line.contains(" - ") {
-        // With no login, BusyBox's shell reads no file.
-        if user == "root" { "# " } else { "$ " }.to_owned()
-    } else {
-        format!("<{user}>")
-    };
-    terminal.enter(line);
-    if asks {
-        terminal.expect("assword:");
-        terminal.enter(PASSWORD);
+    prompt: &'a str,
+    describe: &'a str,
+}
+
+impl Visit<'_> {
+    /// Opens the shell, has it describe itself, and leaves it with a status.
+    #[track_caller]
+    fn on(&self, terminal: &mut Pty, meanwhile: impl FnOnce()) -> String {
+        let Self { line, asks, prompt, describe } = *self;
+        terminal.enter(line);
+        if asks {
+            terminal.expect("assword:");
+            terminal.enter(PASSWORD);
+        }
+        terminal.expect(prompt);
+        meanwhile();
+        terminal.enter(describe).expect("name: ");
+        let description = terminal.expect("end of description");
+        terminal.expect(prompt);
+        terminal.enter("exit 42").expect("<caller>");
+        terminal.enter("echo \"status $?.\"").expect("status 42.");
+        terminal.expect("<caller>");
+        description
     }
-    terminal.expect(&prompt);
-    meanwhile();
-    terminal.enter(r#"sh /describe "$0" "$-""#).expect("name: ");
-    let description = terminal.expect(&prompt).replace("[hopline] ", "");
-    terminal.enter("exit 42").expect("<caller>");
-    terminal.enter("echo \"status $?.\"").expect("status 42.");
-    terminal.expect("<caller>");
-    description
 }
 
 #[test]
@@ -115,6 +116,25 @@ fn under_doas() {
     let mut comparison = Comparison::on(BASTION, "bash", permit);
     comparison.assert_same("doas -s", "root", true);
     comparison.assert_same("doas -u svc -s", "svc", true);
+}
+
+#[test]
+fn with_zsh_or_fish_as_the_targets_shell() {
+    let [zsh, fish] = ["zsh", "fish"].map(|shell| BASTION.user(shell));
+    for name in [".zshenv", ".zprofile", ".zshrc", ".zlogin"] {
+        zsh.write(name, &format!("export READ=\"$READ {name}\"; PS1='<%n> '\n"));
+    }
+    fish.write(
+        ".config/fish/config.fish",
+        "set -x READ \"$READ config\"; function fish_prompt; printf '<%s> ' $USER; end\n",
+    );
+    let mut comparison = Comparison::on(BASTION, "bash", |_| ());
+    for (target, describe) in [(&zsh, DESCRIBE), (&fish, "sh /describe fish")] {
+        comparison.describe = describe;
+        for form in ["sudo -iu", "sudo su -"] {
+            comparison.assert_same(&format!("{form} {}", target.name), &target.name, false);
+        }
+    }
 }
 
 #[test]

@@ -38,6 +38,17 @@ fn a_password_is_asked_for_once_on_a_dropbear_host() {
 }
 
 #[test]
+fn sudo_su_is_followed_even_if_sudo_remembers_no_password() {
+    let user = sudoer(&format!("{PROMPT}, timestamp_timeout=0\nUSER ALL=(ALL) ALL"));
+    let hopline = logged_in(&user);
+    let mut keyboard = at_keyboard(&hopline);
+    keyboard.enter("sudo su -").expect("Secret word: ");
+    keyboard.enter(PASSWORD).expect("Secret word: ");
+    keyboard.enter(PASSWORD);
+    assert_acts_as(&hopline, "root");
+}
+
+#[test]
 fn no_prompt_text_is_matched() {
     let user = sudoer("USER ALL=(ALL) ALL");
     let hopline = logged_in(&user).walk(&["export LC_ALL=de_DE.UTF-8"]);

@@ -99,6 +99,11 @@ fn a_locked_root_password_is_no_obstacle() {
 #[test]
 fn no_secret_is_in_an_argument_or_in_sudos_logs() {
     let _logs = BASTION.change("mkdir /var/log/audit", "rm -r /var/log/audit");
+    let _syslog = BASTION.change(
+        "socat -u UNIX-RECV:/dev/log CREATE:/var/log/audit/syslog & echo $! >/var/log/audit/pid
+         until [ -S /dev/log ]; do sleep 0.01; done",
+        "kill $(cat /var/log/audit/pid); rm -f /dev/log",
+    );
     let user = sudoer(
         "Defaults:USER logfile=/var/log/audit/events, loglinelen=0, iolog_dir=/var/log/audit/io
          Defaults:USER log_input, log_output, !compress_io, iolog_flush
@@ -111,7 +116,9 @@ fn no_secret_is_in_an_argument_or_in_sudos_logs() {
 
     let events = BASTION.root("cat /var/log/audit/events");
     assert!(events.contains("USER=root") && events.contains("COMMAND=/bin/bash"), "{events}");
-    for public in [events, BASTION.processes().concat()] {
+    let syslog = || BASTION.root("cat /var/log/audit/syslog");
+    wait_until("the login is in syslog", || syslog().contains("hopline-sidecar: for the shell"));
+    for public in [events, syslog(), BASTION.processes().concat()] {
         assert!(!public.contains(&secret) && !public.contains("PRIVATE"), "{public}");
     }
     let recording = BASTION.root("cat /var/log/audit/io/*/*/*/tty*");
