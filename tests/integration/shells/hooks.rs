@@ -57,6 +57,19 @@ fn starship_sees_the_true_status_and_so_do_we() {
     });
 }
 
+/// This is how bash-preexec and its like find the command that a person has entered.
+#[test]
+fn a_debug_trap_that_waits_for_the_first_command_after_a_prompt_sees_the_user_s() {
+    let rc = r#"
+        before() { if [[ -t 1 && $armed ]]; then armed=; echo "before $BASH_COMMAND"; fi; }
+        trap 'before "$_"' DEBUG
+        PROMPT_COMMAND=armed=1"#;
+    let session = Session::local("bash", rc);
+    assert_eq!(session.run("echo one"), "before echo one\none");
+    session.press("echo two\r").records(&[("echo one", 0), ("echo two", 0)]);
+    assert!(session.screen().contains("before echo two\ntwo"));
+}
+
 #[test]
 fn bash_keeps_its_last_argument_and_pipe_statuses() {
     let session = Session::local("bash", "");

@@ -2,8 +2,8 @@
 # The hooks of bash 4.4 and later. This file stands in for the start-up files: it defines its
 # functions, out of reach of the user's aliases, then reads those files, then installs itself.
 #
-# Each hook is called with "$_" last, which keeps that parameter, and with stderr closed off, which
-# keeps the secret out of `set -x`.
+# Each hook is called with "$_" last, which keeps that parameter, and with its output closed off.
+# That keeps it out of `set -x`, and tells bash-preexec's DEBUG trap that it is not a command.
 
 __hopline_is_main() {
     [[ $BASHPID == "$$" ]]
@@ -89,8 +89,8 @@ __hopline_prompt() {
 # Puts back whatever a start-up file or a command has overwritten. These strings only name variables,
 # since users export and print them.
 __hopline_install() {
-    local first='{ "${__hopline_hook-:}" done "$_" && : "$_"; } 2>/dev/null'
-    local last='{ "${__hopline_hook-:}" prompt "$_"; } 2>/dev/null'
+    local first='{ "${__hopline_hook-:}" done "$_" && : "$_"; } &>/dev/null'
+    local last='{ "${__hopline_hook-:}" prompt "$_"; } &>/dev/null'
     # If a command drops our PROMPT_COMMAND, the prompt string reports instead, at a fork's cost.
     local start='${__hopline_overdue+$({ __hopline_enter prompt; } 2>/dev/null)}${__hopline_prefix-}'
     # Unlike an assignment, `declare` survives a read-only variable.
@@ -176,7 +176,7 @@ __hopline_call() {
 # In keymap $1, binds key $2 to the hook $3. When a command is half read, a brace is taken for a
 # word unless a newline precedes it.
 __hopline_bind() {
-    bind -m "$1" -x "\"\\e[$2~\": '$__hopline_newline{ __hopline_enter $3 \"\$_\"; } 2>/dev/null'"
+    bind -m "$1" -x "\"\\e[$2~\": '$__hopline_newline{ __hopline_enter $3 \"\$_\"; } &>/dev/null'"
 }
 
 # The last key of Enter's macro is read at the next prompt, and then presses $1.
