@@ -1,5 +1,6 @@
 //! The real binary against the test fleet, one file a behaviour. Run these with `scripts/test`.
 
+mod agent;
 mod attach;
 mod background_jobs;
 mod daemon;

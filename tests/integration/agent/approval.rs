@@ -1,0 +1,132 @@
+//! Which of an agent's steps wait, and what a person's answer does.
+
+use super::*;
+
+fn bash(command: &str) -> Value {
+    json!({"command": command, "purpose": "tidy up"})
+}
+
+#[test]
+fn as_root_only_reading_runs_unasked() {
+    let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
+    let mut mcp = Mcp::start(&hopline);
+    assert_holds(&mcp.ok("bash", bash("id -un")), "root");
+    for (tool, arguments) in [
+        ("bash", bash("touch /root/new")),
+        ("write", json!({"path": "/root/new", "content": ""})),
+        ("job_start", bash("touch /root/new")),
+        ("terminal_start", bash("touch /root/new")),
+        ("monitor_start", json!({"poll": "touch /root/new"})),
+        ("run", json!({"line": "touch /root/new"})),
+        ("read", json!({"path": "file:///etc/hostname"})),
+    ] {
+        assert_holds(&mcp.refused(tool, arguments), "there is nobody to ask");
+    }
+    assert!(!BASTION.exists("/root/new"));
+}
+
+#[test]
+fn elsewhere_only_what_is_destructive_waits_and_it_needs_confirming() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::asking(&hopline);
+    mcp.ok("bash", bash("touch precious"));
+    for (action, form) in [("decline", json!({})), ("accept", json!({"confirm": false}))] {
+        mcp.begin("bash", bash("rm precious"));
+        let question = mcp.answer(action, form);
+        for shown in
+            ["    rm precious\n", "Purpose: tidy up", "Risk: destructive", "As dev on laptop"]
+        {
+            assert_holds(&question, shown);
+        }
+        assert_holds(&mcp.result().unwrap_err(), "the user rejected");
+        assert!(hopline.cwd().join("precious").exists());
+    }
+    mcp.begin("bash", bash("rm precious"));
+    mcp.answer("accept", json!({"confirm": true}));
+    mcp.result().unwrap();
+    assert!(!hopline.cwd().join("precious").exists());
+
+    let audit = hopline.json(&["audit"]);
+    let rows = audit
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| json!([row["action"], row["approved_by"], row["result"]]));
+    let rejected = json!(["rm precious", null, "rejected"]);
+    let expected = [
+        json!(["touch precious", "policy", "ok"]),
+        rejected.clone(),
+        rejected,
+        json!(["rm precious", "dev in tester", "ok"]),
+    ];
+    assert_eq!(rows.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn under_ask_everything_waits_and_an_edit_is_what_runs() {
+    let hopline = Hopline::new().walk(&["true"]);
+    configure(&hopline, "[[route]]\nmatch = 'local'\npolicy = 'ask'");
+    let mut mcp = Mcp::asking(&hopline);
+    mcp.begin("bash", bash("echo theirs"));
+    mcp.answer("accept", json!({"instead": "echo mine"}));
+    assert_holds(&mcp.result().unwrap(), "]\nmine\n\n[The user edited the command.");
+
+    configure(&hopline, "[[route]]\nmatch = 'local'\npolicy = 'aks'");
+    assert_holds(&mcp.refused("ls", json!({})), "config.toml: line 3");
+}
+
+#[test]
+fn an_approval_holds_only_for_the_workspace_that_it_named() {
+    let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
+    let mut mcp = Mcp::asking(&hopline);
+    mcp.begin("bash", bash("touch /tmp/approved"));
+    let question = mcp.next();
+    hopline.run("ssh app");
+    mcp.send(json!({"id": question["id"], "result": {"action": "accept", "content": {}}}));
+    assert_holds(&mcp.result().unwrap_err(), "the workspace has changed");
+    assert!(!BASTION.exists("/tmp/approved") && !APP.exists("/tmp/approved"));
+}
+
+#[test]
+fn a_client_with_no_handshake_is_asked_in_a_result() {
+    let hopline = Hopline::new().walk(&["touch precious"]);
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": {"name": "tester", "version": "1"},
+        "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
+    });
+    let mut mcp = Mcp::spawn(&hopline, Some(meta));
+    mcp.begin("bash", bash("rm precious"));
+    let state = mcp.next()["result"]["requestState"].clone();
+    assert!(hopline.cwd().join("precious").exists());
+    let answers = json!({"approval": {"action": "accept", "content": {"confirm": true}}});
+    mcp.request(
+        "tools/call",
+        json!({"name": "bash", "requestState": state, "inputResponses": answers}),
+    );
+    mcp.result().unwrap();
+    assert!(!hopline.cwd().join("precious").exists());
+}
+
+#[test]
+fn a_person_can_approve_from_another_window() {
+    let hopline = Hopline::new().walk(&["touch precious"]);
+    let mut window = Pty::spawn(hopline.command(&["approve"]));
+    window.expect("Waiting for");
+    let mut mcp = Mcp::start(&hopline);
+    mcp.begin("bash", bash("rm precious # \x1b[2J"));
+    window.expect(r"rm precious # \x1b[2J");
+    window.expect("re[j]ect? ");
+    window.enter("r").expect("Type yes to run it: ");
+    window.enter("yes");
+    mcp.result().unwrap();
+    assert!(!hopline.cwd().join("precious").exists());
+}
+
+#[test]
+fn risk_prints_the_class_and_then_why() {
+    assert_eq!(
+        Hopline::new().call(&["risk", "sudo rm -r /srv"]).ok(),
+        "destructive\n`rm` deletes files"
+    );
+}

@@ -1,0 +1,142 @@
+//! What a model is given, through `hopline mcp`.
+
+mod approval;
+mod live;
+mod tools;
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{self, Receiver};
+
+use hopline_harness::*;
+use serde_json::{Value, json};
+
+/// An MCP client, a line at a time.
+struct Mcp {
+    server: Child,
+    messages: Receiver<Value>,
+    /// What each request carries from protocol 2026-07-28 on, which has no handshake.
+    meta: Option<Value>,
+    last_id: u64,
+}
+
+impl Mcp {
+    /// A client that cannot ask its user anything.
+    fn start(hopline: &Hopline) -> Self {
+        Self::greeting(hopline, json!({}))
+    }
+
+    fn asking(hopline: &Hopline) -> Self {
+        Self::greeting(hopline, json!({"elicitation": {}}))
+    }
+
+    fn greeting(hopline: &Hopline, capabilities: Value) -> Self {
+        let mut mcp = Self::spawn(hopline, None);
+        let client = json!({"name": "tester", "version": "1"});
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": client});
+        mcp.request("initialize", hello);
+        mcp.next();
+        mcp.send(json!({"method": "notifications/initialized"}));
+        mcp
+    }
+
+    fn spawn(hopline: &Hopline, meta: Option<Value>) -> Self {
+        let mut server = hopline
+            .command(&["mcp"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("a server");
+        let lines = BufReader::new(server.stdout.take().expect("its output")).lines();
+        let (sender, messages) = mpsc::channel();
+        std::thread::spawn(move || {
+            lines
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(serde_json::from_str(&line).expect("JSON")))
+        });
+        Self { server, messages, meta, last_id: 0 }
+    }
+
+    fn send(&mut self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        writeln!(self.server.stdin.as_ref().expect("its input"), "{message}").expect("a listener");
+    }
+
+    fn request(&mut self, method: &str, mut params: Value) {
+        self.last_id += 1;
+        if let Some(meta) = &self.meta {
+            params["_meta"] = meta.clone();
+        }
+        self.send(json!({"id": self.last_id, "method": method, "params": params}));
+    }
+
+    #[track_caller]
+    fn next(&self) -> Value {
+        self.messages.recv_timeout(PATIENCE).expect("a message")
+    }
+
+    fn begin(&mut self, tool: &str, arguments: Value) {
+        self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+    }
+
+    /// The text of the next result, as an error if it is one.
+    #[track_caller]
+    fn result(&self) -> Result<String, String> {
+        let message = self.next();
+        let Some(text) = message["result"]["content"][0]["text"].as_str() else {
+            panic!("not a result: {message}")
+        };
+        if message["result"]["isError"] == true { Err(text.into()) } else { Ok(text.into()) }
+    }
+
+    #[track_caller]
+    fn ok(&mut self, tool: &str, arguments: Value) -> String {
+        self.begin(tool, arguments);
+        self.result().expect("success")
+    }
+
+    #[track_caller]
+    fn refused(&mut self, tool: &str, arguments: Value) -> String {
+        self.begin(tool, arguments);
+        self.result().expect_err("a refusal")
+    }
+
+    /// Answers the next question, and returns its text.
+    #[track_caller]
+    fn answer(&mut self, action: &str, form: Value) -> String {
+        let question = self.next();
+        assert_eq!(question["method"], "elicitation/create", "{question}");
+        self.send(json!({"id": question["id"], "result": {"action": action, "content": form}}));
+        question["params"]["message"].as_str().expect("a message").to_owned()
+    }
+
+    /// Waits for news that holds `text`, which comes with whatever result is next.
+    #[track_caller]
+    fn news(&mut self, text: &str) -> String {
+        let mut heard = String::new();
+        eventually(|| {
+            heard += &self.ok("status", json!({}));
+            heard
+                .find("[Meanwhile")
+                .filter(|_| heard.contains(text))
+                .map(|at| heard[at..].to_owned())
+                .ok_or_else(|| heard.clone())
+        })
+    }
+}
+
+impl Drop for Mcp {
+    fn drop(&mut self) {
+        _ = self.server.kill();
+        _ = self.server.wait();
+    }
+}
+
+fn configure(hopline: &Hopline, text: &str) {
+    std::fs::write(hopline.home().join("config.toml"), text).expect("a config file");
+}
+
+#[track_caller]
+fn assert_holds(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
+}
