@@ -4,7 +4,8 @@ use super::*;
 
 #[test]
 fn each_tool_acts_on_the_host_and_names_it() {
-    let _decoys = [LAPTOP, BASTION].map(|host| host.put("/tmp/decoy/a.txt", "decoy\n"));
+    let plant = "mkdir -m 777 /tmp/decoy && echo decoy >/tmp/decoy/a.txt";
+    let _decoys = [LAPTOP, BASTION].map(|host| host.change(plant, "rm -r /tmp/decoy"));
     let _folder = APP.change("install -d -o deploy /tmp/decoy", "rm -r /tmp/decoy");
     let hopline = Hopline::new().walk(&["ssh bastion", "ssh app", "cd /tmp/decoy"]);
     let mut mcp = Mcp::start(&hopline);
