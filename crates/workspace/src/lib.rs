@@ -3,6 +3,7 @@
 //! [`Terminals`] holds each [`Terminal`]. A terminal follows its shell through hops and switches,
 //! and hands out its Active Workspace as a [`Workspace`], in which [`job`] and [`files`] act.
 
+pub mod doctor;
 mod error;
 pub mod files;
 pub mod job;

@@ -71,7 +71,8 @@ fn a_monitor_wakes_only_on_its_trigger_and_logs_repeats() {
 
 #[test]
 fn a_remote_folder_and_a_polled_command_are_watched_as_root() {
-    let _folder = BASTION.change("mkdir /root/watched && : >/root/watched/old", "rm -r /root/watched");
+    let _folder =
+        BASTION.change("mkdir /root/watched && : >/root/watched/old", "rm -r /root/watched");
     let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
     let mut mcp = Mcp::start(&hopline);
     mcp.ok("monitor_start", json!({"path": "watched", "interval": 0.2, "cooldown": 0}));

@@ -6,6 +6,7 @@ mod files;
 mod history;
 mod job;
 mod server;
+mod setup;
 mod status;
 mod supervise;
 mod term;
@@ -78,6 +79,8 @@ enum Verb {
     /// Serve the agent tools over MCP, on standard input and output
     #[command(after_help = "Example:\n  claude mcp add hopline -- hopline mcp")]
     Mcp,
+    #[command(flatten)]
+    Setup(setup::Verb),
     #[command(subcommand)]
     Server(server::Verb),
 }
@@ -96,6 +99,7 @@ impl Verb {
             Self::Term(verb) => verb.run(cli).await,
             Self::Supervise(verb) => verb.run(cli).await,
             Self::Mcp => crate::mcp::serve(&cli.home, &cli.terminal).await.map(|()| 0),
+            Self::Setup(verb) => verb.run(cli).await,
             Self::Server(verb) => verb.run(cli).await,
         }
     }

@@ -1,6 +1,7 @@
 //! The daemon's operations. Each is a type that holds its parameters; every interface calls these.
 
 pub mod agent;
+pub mod doctor;
 pub mod files;
 pub mod history;
 pub mod job;
@@ -88,6 +89,7 @@ pub async fn serve(
         agent::Supervise,
         agent::Tools,
         agent::Use,
+        doctor::Examine,
         files::Cp,
         files::Edit,
         files::Find,

@@ -1,0 +1,35 @@
+//! `hopline doctor` says what works, and how to mend the rest.
+
+use hopline_harness::*;
+
+fn failures(hopline: &Hopline) -> Vec<String> {
+    let answer = hopline.json(&["doctor"]);
+    let checks = answer["checks"].as_array().expect("checks").iter();
+    checks
+        .filter(|check| check["ok"] == false)
+        .map(|check| check["check"].to_string().replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn nothing_is_wrong_on_openssh_or_dropbear() {
+    for login in ["ssh bastion", "ssh busybox"] {
+        let hopline = Hopline::new().walk(&[login]);
+        assert_eq!(failures(&hopline), [""; 0], "{login}");
+        assert!(hopline.call(&["doctor"]).ok().contains("ok  sidecar"));
+    }
+}
+
+#[test]
+fn a_host_that_forbids_forwarding_is_named() {
+    assert_eq!(failures(&Hopline::new().walk(&["ssh noforward"])), ["forwarding"]);
+}
+
+#[test]
+fn without_fuse_the_rest_works_and_the_remedy_is_given() {
+    let _closed = LAPTOP.change("chmod 600 /dev/fuse", "chmod 666 /dev/fuse");
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
+    assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "bastion");
+    assert_eq!(failures(&hopline), ["fuse"]);
+    assert!(hopline.call(&["doctor"]).ok().contains("it should have mode 666"));
+}
