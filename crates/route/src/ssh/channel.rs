@@ -5,6 +5,7 @@
 //! does not close a channel that is dropped, so the task does, once nobody holds a part of it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::BytesMut;
 use russh::client::Msg;
@@ -18,6 +19,7 @@ use crate::fate::Fate;
 use crate::{Ending, Exit, LinkError, Process, PtyInput, PtyOutput, PtyRequest, PtySize};
 
 const PIPE: usize = 256 << 10;
+const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Channel {
     pub process: Process,
@@ -46,6 +48,11 @@ impl Channel {
                 _ = stdout_held.read_u8().await;
                 _ = stderr_held.read_u8().await;
                 ending.closed().await;
+                // russh keeps about 1 KiB for good of each channel that this side closes first. A
+                // server whose command is over is about to close it.
+                if *ending.borrow() != Ending::Lost {
+                    tokio::time::sleep(CLOSE_PATIENCE).await;
+                }
             };
             tokio::select! {
                 () = receive(incoming, [output, errors], reply, &ending, &link) => {}

@@ -24,6 +24,8 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 const PATIENCE_SECS: u64 = 45;
 /// How long the host may take to confirm that it has stopped a job.
 const STOP_LIMIT: Duration = Duration::from_secs(15);
+/// How long a channel is kept for the supervisor to exit. What a job left running can hold it open.
+const LINGER: Duration = Duration::from_secs(1);
 const CHUNK_LEN: usize = 64 << 10;
 const QUEUED_CHUNKS: usize = 16;
 
@@ -121,13 +123,16 @@ async fn run(
     else {
         return Ok(Outcome::NeverStarted);
     };
-    let Process { mut stdin, stdout, stderr, .. } = process?;
+    let Process { mut stdin, stdout, stderr, exit } = process?;
 
     let record = tokio::select! {
         biased;
         never = send_orders(&mut stdin, &text, stop) => never,
         record = relay(stdout, stderr, &mark, stop, events) => record,
     };
+    // The server gets to close the channel, which leaves nothing of it in memory.
+    tokio::spawn(async move { timeout(LINGER, exit.wait()).await });
+
     let Some(record) = record else {
         return match stop.is_cancelled() && context.link.loss().is_none() {
             true => Ok(Outcome::StopUnconfirmed),
