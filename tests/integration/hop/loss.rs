@@ -9,7 +9,7 @@ fn assert_everything_is_refused(hopline: &Hopline, hop: &str) {
     for call in [&["exec", "touch ran"][..], &["run", "touch ran"], &["read", "/etc/hostname"]] {
         let answer = hopline.json(call);
         assert_eq!(answer["code"], "workspace_unavailable", "{answer}");
-        assert!(answer["error"].as_str().unwrap().contains(hop), "{answer}");
+        assert!(answer["error"].to_string().contains(hop), "{answer}");
     }
     assert!(!hopline.cwd().join("ran").exists());
 }

@@ -58,7 +58,8 @@ impl SideBySide {
             converse(seat, &format!("ssh {args}"), dialogue) + &seat.expect(&format!("{who}:~$ "))
         });
         let status = self.hopline.await_status(|status| status["active"]["id"] != before);
-        assert_eq!(status["active"]["kinds"].as_array().unwrap().last().unwrap(), kind, "{args}");
+        let last = status["active"]["kinds"].as_array().and_then(|kinds| kinds.last());
+        assert_eq!(last, Some(&kind.into()), "{args}");
         assert_eq!(self.hopline.exec("echo $(id -un)@$(uname -n)"), who, "{args}");
         shown
     }

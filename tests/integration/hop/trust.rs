@@ -9,7 +9,7 @@ const OWN_LIST: &str = "-o UserKnownHostsFile=$SEAT -o UpdateHostKeys=no";
 /// Makes `lines` all that either side knows.
 fn know(both: &SideBySide, lines: &str) {
     for seat in ["plain", "ours"] {
-        std::fs::write(both.hopline.cwd().join(seat), lines).unwrap();
+        std::fs::write(both.hopline.cwd().join(seat), lines).expect("a file");
     }
 }
 
