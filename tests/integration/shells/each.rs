@@ -1,7 +1,7 @@
 //! Tries one promise on every shell that is followed, all at once.
 
 use std::ops::Deref;
-use std::{fs, thread};
+use std::thread;
 
 use hopline_harness::{BOOKWORM, Hopline, Output, User, eventually};
 use serde_json::Value;
@@ -52,7 +52,7 @@ impl Session {
         }
         if shell == "ash" {
             let link = hopline.cwd().with_file_name("ash");
-            std::os::unix::fs::symlink("/usr/bin/busybox", &link).unwrap();
+            std::os::unix::fs::symlink("/usr/bin/busybox", &link).expect("a link");
             hopline = hopline.env("SHELL", link).env("ENV", "$HOME/.ashrc");
         }
         Self { hopline, shell, preamble: 0, _user: None }
@@ -94,7 +94,11 @@ impl Session {
 
     #[track_caller]
     pub fn screen(&self) -> String {
-        self.json(&["term", "screen", "main"])["screen"].as_str().unwrap().trim_end().to_owned()
+        self.json(&["term", "screen", "main"])["screen"]
+            .as_str()
+            .expect("a screen")
+            .trim_end()
+            .to_owned()
     }
 
     /// Waits until the shell is at an empty prompt. An empty line is not a command.
@@ -111,7 +115,7 @@ impl Session {
     pub fn records(&self, expected: &[(&str, i64)]) {
         eventually(|| {
             let history = self.json(&["history"]);
-            let entries = history.as_array().unwrap().iter().skip(self.preamble);
+            let entries = history.as_array().expect("a list").iter().skip(self.preamble);
             let summary = |entry: &Value| (entry["command"].clone(), entry["exit_code"].clone());
             let found: Vec<_> = entries.map(summary).collect();
             let wanted = expected.iter().map(|&(command, status)| (command.into(), status.into()));
@@ -122,7 +126,7 @@ impl Session {
 
     /// Whether any file of the daemon's holds `text`.
     pub fn stores(&self, text: &str) -> bool {
-        let home = fs::canonicalize(self.home()).unwrap();
+        let home = self.home();
         let search =
             format!("find {} -xdev -type f -exec cat {{}} + | grep -qa {text}", home.display());
         self.sh(&search).status == 0
@@ -137,7 +141,7 @@ pub fn for_each(names: &[&'static str], promise: impl Fn(&'static str) + Sync) {
         for &name in names {
             let named = thread::Builder::new().name(name.into());
             let promise = &promise;
-            named.spawn_scoped(scope, move || promise(name)).unwrap();
+            named.spawn_scoped(scope, move || promise(name)).expect("a thread");
         }
     });
 }
