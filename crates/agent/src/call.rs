@@ -138,7 +138,7 @@ impl Session {
         let call = Call { session: self, progress, tag, seen, outcome };
         let mut reply = tools::run(&call, tool, arguments).await.unwrap_or_else(|error| Reply {
             failure: Some(error.code),
-            ..Reply::text(error.message)
+            ..Reply::text(scrub(&error.message))
         });
         let mut outcome = lock(&call.outcome);
         outcome.record.result = Some(reply.failure.clone().unwrap_or_else(|| "ok".into()));

@@ -22,8 +22,8 @@ pub use error::Error;
 pub use place::{Place, Stop, WorkspaceId};
 pub use session::{
     ActiveStatus, Activity, Availability, Feed, INSIDE, Launch, PendingStatus, Seat, Signal,
-    Snapshot, Standing, Status, Summary, Terminal, Typist, Unread, Until, Viewer, Waited, Wanted,
-    changing_workspace, local_user,
+    Snapshot, Standing, Status, Stay, Summary, Terminal, Typist, Unread, Until, Viewer, Waited,
+    Wanted, changing_workspace, local_user,
 };
 pub use terminals::{Lease, Terminals};
 pub use text::{ByteString, printable};

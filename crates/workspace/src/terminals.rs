@@ -174,11 +174,10 @@ impl Terminals {
     pub async fn reset(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
         admit_name(name, &*self.by_name.lock().await)?;
         let terminal = Terminal::start(name, launch, None, self.services.clone()).await?;
-        if let Err(error) = terminal.started().await {
-            terminal.stop().await;
-            return Err(error);
-        }
+        let unclaimed = terminal.unclaimed();
+        terminal.started().await?;
         let old = self.by_name.lock().await.insert(name.to_owned(), terminal.clone());
+        unclaimed.claim();
         if let Some(old) = old {
             old.stop().await;
         }

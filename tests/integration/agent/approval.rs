@@ -130,3 +130,27 @@ fn risk_prints_the_class_and_then_why() {
         "destructive\n`rm` deletes files"
     );
 }
+
+#[test]
+fn a_login_cannot_be_spelled_so_that_it_does_not_wait() {
+    let hopline = Hopline::new().walk(&["alias go='ssh bastion'"]);
+    let mut mcp = Mcp::start(&hopline);
+    assert_holds(&mcp.refused("run", json!({"line": "ssh bastion"})), "there is nobody to ask");
+    for line in ["go", "eval ssh bastion; touch after"] {
+        assert_holds(
+            &mcp.refused("run", json!({"line": line})),
+            "`ssh bastion` would change the workspace",
+        );
+    }
+    hopline.call(&["run", "ssh bastion 2>&1\ntouch after"]).refused("would change the workspace");
+    assert_eq!(hopline.exec("hostname; ls"), "laptop");
+}
+
+#[test]
+fn a_busy_terminals_command_is_scrubbed() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let _running = hopline.spawn(&["run", "TOKEN=hunter2 sleep 600"]);
+    hopline.await_status(|status| status["foreground"].is_string());
+    let refusal = Mcp::start(&hopline).refused("run", json!({"line": "id"}));
+    assert_holds(&refusal, "`TOKEN=[redacted] sleep 600` is running");
+}

@@ -102,3 +102,21 @@ fn a_task_is_handed_to_an_agent_in_a_new_worktree() {
     let screen = mcp.ok("terminal_read", json!({"id": id, "exit": true}));
     assert_holds(&screen, &format!("\n{id}\ngot fix $(it)'s bug"));
 }
+
+#[test]
+fn an_attached_terminal_is_lost_when_it_moves() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::asking(&hopline);
+    mcp.begin("terminal_start", json!({"attach": "main"}));
+    mcp.answer("accept", json!({}));
+    mcp.result().unwrap();
+    let two_lines = json!({"id": "main", "text": "ssh bastion\ntouch there\n"});
+    assert_holds(&mcp.refused("terminal_send", two_lines), "one line at a time");
+    mcp.begin("terminal_send", json!({"id": "main", "keys": ["r", "m", "Space", "x", "Enter"]}));
+    assert_holds(&mcp.answer("decline", json!({})), "Risk: destructive");
+    mcp.result().unwrap_err();
+
+    let _hopline = hopline.walk(&["ssh bastion", "echo private", "exit"]);
+    let refusal = mcp.refused("terminal_read", json!({"id": "main", "new_output": true}));
+    assert!(refusal.contains("attach to it again") && !refusal.contains("private"), "{refusal}");
+}

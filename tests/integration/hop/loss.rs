@@ -131,3 +131,13 @@ fn after_a_killed_daemon_nothing_runs_locally_until_reconnect_or_reset() {
     hopline.call(&["reset", "--yes"]).ok();
     assert_eq!(hopline.exec("uname -n"), "laptop");
 }
+
+#[test]
+fn a_line_that_mentions_exit_does_not_make_a_loss_an_exit() {
+    let hopline = Hopline::new().walk(&["ssh -o IPQoS=ef -o ServerAliveInterval=1 bastion"]);
+    let line = hopline.spawn(&["run", "echo started; sleep 999 || exit 1"]);
+    line.expect("started");
+    let _cut = LAPTOP.reset(BASTION);
+    line.finish().exits(125);
+    assert_everything_is_refused(&hopline, "ops@bastion");
+}

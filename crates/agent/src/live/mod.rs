@@ -10,7 +10,7 @@ pub(crate) mod watch;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
 
-use hopline_workspace::{Error, Feed, Terminal};
+use hopline_workspace::{Error, Feed, Standing, Stay, Terminal};
 use tokio::task::AbortHandle;
 
 use crate::{Agents, Session, SessionId, lock};
@@ -20,8 +20,8 @@ const MAX_EVENTS: usize = 200;
 
 pub(crate) struct LiveTerminal {
     pub terminal: Terminal,
-    /// Where it stood when the agent was given it. Input is refused anywhere else.
-    pub route: Vec<String>,
+    /// Where it stood when the agent was given it. It is refused anywhere else.
+    pub stay: Stay,
     /// The output that the model has not read.
     pub unread: tokio::sync::Mutex<Feed>,
     /// The agent started it, so closing ends it. Otherwise closing only lets go.
@@ -97,6 +97,20 @@ impl Live {
         let monitor =
             || Error::new(Error::INVALID, format!("{} is a monitor, not a terminal", self.id));
         self.terminal.as_ref().ok_or_else(monitor)
+    }
+
+    /// Where the terminal stands, if that is still where the agent was given it.
+    pub async fn standing(&self) -> Result<Standing, Error> {
+        let held = self.terminal()?;
+        let standing = held.terminal.standing().await?;
+        if standing.stay == held.stay {
+            return Ok(standing);
+        }
+        let message = format!(
+            "terminal {} has moved, and is in {}; attach to it again",
+            self.id, standing.place.uri
+        );
+        Err(Error::new(Error::CHANGED, message))
     }
 
     /// Runs `work` in place of whatever watched this before.

@@ -94,7 +94,7 @@ pub async fn lines(
             }
             Event::Ended(outcome) => {
                 outcome?;
-                return Ok(PlainText::render(&output).lines().map(str::to_owned).collect());
+                return Ok(scrub(&PlainText::render(&output)).lines().map(str::to_owned).collect());
             }
         }
     }

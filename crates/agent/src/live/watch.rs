@@ -47,8 +47,10 @@ pub async fn run(live: Arc<Live>, mut feed: Feed, interval: Option<Duration>) {
         }
     }
     let status = live.terminal.as_ref().and_then(|held| held.terminal.exit_status());
-    let news =
-        status.map_or("has been closed".into(), |status| format!("has exited with code {status}"));
+    let news = status
+        .map_or("has been closed, or has gone to another host or user".into(), |status| {
+            format!("has exited with code {status}")
+        });
     live.log(&news);
     live.report(&news, &output.last(UPDATE_LINES));
 }

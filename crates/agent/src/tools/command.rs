@@ -70,7 +70,8 @@ impl Tool for Run {
         if action.verdict.risk == Risk::ReadOnly {
             action.verdict = Verdict::new(Risk::Change, "it is typed into the user's shell");
         }
-        if hopline_workspace::changing_workspace(action.text.as_bytes()).is_some() {
+        let moves = hopline_workspace::changing_workspace(action.text.as_bytes()).is_some();
+        if moves {
             action = action.waiting_because("it logs in or out with the user's credentials");
         }
         let (_, line) = call.clear(action).await?;
@@ -82,8 +83,13 @@ impl Tool for Run {
                 output.push(&bytes);
             }
         };
-        let (status, ()) =
-            tokio::join!(terminal.run(line.as_bytes(), call.expect()?, sink), collecting);
+        let running = async {
+            match moves {
+                true => terminal.run(line.as_bytes(), call.expect()?, sink).await,
+                false => terminal.run_in_place(line.as_bytes(), call.expect()?, sink).await,
+            }
+        };
+        let (status, ()) = tokio::join!(running, collecting);
         let mut reply = ended(output, status);
         if let Ok(now) = status::show(call, Some(call.seen()?.id.0)).await
             && now.place != call.seen().ok().map(crate::call::place)
@@ -106,7 +112,7 @@ fn ended(output: Tail, ending: Result<u8, Error>) -> Reply {
             reply.failure = Some(format!("exit {status}"));
         }
         Err(error) => {
-            reply.note(error.message);
+            reply.note(crate::scrub(&error.message));
             reply.failure = Some(error.code);
         }
     }

@@ -40,19 +40,9 @@ pub(super) fn quoted(word: &str) -> String {
 
 /// Clears an action on a terminal, by the policy of the place where that stands.
 pub(super) async fn clear(call: &Call, live: &Live, action: Action) -> Result<String, Error> {
-    let held = live.terminal()?;
-    let standing = || async {
-        let standing = held.terminal.standing().await?;
-        if standing.place.route == held.route {
-            return Ok(standing);
-        }
-        let message =
-            format!("terminal {} is now in {}; attach to it again", live.id, standing.place.uri);
-        Err(Error::new(Error::CHANGED, message))
-    };
-    let before = standing().await?;
+    let before = live.standing().await?;
     let text = call.clear_in(&before.place, before.privileged, action).await?;
-    standing().await.map(|_| text)
+    live.standing().await.map(|_| text)
 }
 
 /// Start an interactive or long-running program (a REPL, a dev server, tail -f) in a terminal of
@@ -105,9 +95,9 @@ impl Tool for Start {
                 (id, label(&script), terminal, true)
             }
         };
-        let place = terminal.standing().await?.place;
+        let hopline_workspace::Standing { place, stay, .. } = terminal.standing().await?;
         let (unread, watched) = (terminal.feed(owned).await?.into(), terminal.feed(owned).await?);
-        let held = LiveTerminal { terminal, route: place.route, unread, owned };
+        let held = LiveTerminal { terminal, stay, unread, owned };
         let live = session.agents.live.add(session, id, label, place.uri, Some(held));
         let mut reply = match mode {
             Mode::Interactive => settled_screen(&live).await?,
@@ -161,7 +151,7 @@ async fn attach(call: &Call, id: &str, purpose: Option<String>) -> Result<Termin
         Action { purpose, ..Action::new(Risk::Change, format!("attach to terminal {id}"), "") };
     let action = action.waiting_because("it would see that terminal, and could type there");
     call.clear_in(&standing.place, standing.privileged, action).await?;
-    if terminal.standing().await?.place.route != standing.place.route {
+    if terminal.standing().await?.stay != standing.stay {
         return Err(Error::new(
             Error::CHANGED,
             format!("terminal {id} moved while the user was asked"),
@@ -191,7 +181,7 @@ async fn show(live: &Live, new_output: bool) -> Result<Reply, Error> {
     };
     reply.note(format!("[Terminal {} {state}.]", live.id));
     reply.details = json!({"terminal": live.id, "exited": snapshot.activity.exited});
-    reply.place = Some(call::place(&held.terminal.standing().await?.place));
+    reply.place = Some(call::place(&live.standing().await?.place));
     Ok(reply)
 }
 
@@ -220,19 +210,21 @@ impl Tool for Send {
     async fn run(self, call: &Call) -> Result<Reply, Error> {
         let live = find(call, &self.id)?;
         let terminal = &live.terminal()?.terminal;
-        let names = self.keys.unwrap_or_default();
-        let typed =
-            [self.paste.as_deref(), self.text.as_deref()].map(Option::unwrap_or_default).concat();
-        let shown: String = names.iter().map(|name| format!(" <{name}>")).collect();
-        let mut action = Action::new(
-            Risk::Change,
-            format!("type into {} ({}): {typed}{shown}", live.id, live.label),
-            "it types into a program",
-        );
-        // The program may well be a shell.
-        action.verdict = Some(risk::assess(typed.replace('\r', "\n").as_bytes()))
-            .filter(|verdict| verdict.risk == Risk::Destructive)
-            .unwrap_or(action.verdict);
+        let encode = move |modes| {
+            let mut input = self
+                .paste
+                .iter()
+                .try_fold(Vec::new(), |_, text| keys::paste(text.as_bytes(), modes))?;
+            input.extend(self.text.as_deref().unwrap_or_default().replace('\n', "\r").bytes());
+            for name in self.keys.iter().flatten() {
+                input.extend(keys::named(name, modes)?);
+            }
+            Ok(input)
+        };
+        let encode = move |modes| {
+            encode(modes).map_err(|error: keys::KeyError| Error::new(Error::INVALID, error))
+        };
+        let action = typing(&live, &encode(Default::default())?)?;
         clear(call, &live, Action { purpose: self.purpose, ..action }).await?;
         if terminal.snapshot().await?.activity.taken_over {
             let message = format!(
@@ -241,20 +233,31 @@ impl Tool for Send {
             );
             return Err(Error::new("taken_over", message));
         }
-        let encode = move |modes| {
-            let mut input =
-                self.paste.map_or(Ok(Vec::new()), |text| keys::paste(text.as_bytes(), modes))?;
-            input.extend(self.text.unwrap_or_default().replace('\n', "\r").bytes());
-            for name in &names {
-                input.extend(keys::named(name, modes)?);
-            }
-            Ok::<_, keys::KeyError>(input)
-        };
-        terminal
-            .send(|modes| encode(modes).map_err(|error| Error::new(Error::INVALID, error)))
-            .await?;
+        terminal.send(encode).await?;
         settled_screen(&live).await
     }
+}
+
+/// The program may well be a shell, so the keys are judged as a script too.
+fn typing(live: &Live, keys: &[u8]) -> Result<Action, Error> {
+    let typed = String::from_utf8_lossy(keys).replace('\r', "\n");
+    let text = format!("type into {} ({}): {typed}", live.id, live.label);
+    let mut action = Action::new(Risk::Change, text, "it types into a program");
+    let verdict = risk::assess(typed.as_bytes());
+    if verdict.risk == Risk::Destructive {
+        action.verdict = verdict;
+    }
+    if live.terminal()?.owned {
+        return Ok(action);
+    }
+    // The user's shell follows a login, and a later line would run beyond the reach of this policy.
+    if typed.strip_suffix('\n').unwrap_or(&typed).contains(['\n', '\x0f']) {
+        return Err(Error::new(Error::INVALID, "send the user's terminal one line at a time"));
+    }
+    Ok(match hopline_workspace::changing_workspace(typed.as_bytes()) {
+        Some(_) => action.waiting_because("it logs in or out with the user's credentials"),
+        None => action,
+    })
 }
 
 /// Read one of your terminals, after waiting for any of regex, exit and quiet that you give. Secrets

@@ -154,6 +154,7 @@ impl Driver {
     }
 
     /// After a loss the keyboard has fallen back to another host, which the caller cannot know.
+    /// Only the password prompts of `reconnect` may be answered.
     pub fn admit_typing(&self) -> Result<(), Error> {
         if let Some(status) = *self.exit.borrow() {
             let message = format!(
@@ -162,7 +163,8 @@ impl Driver {
             );
             return Err(Error::new("terminal_exited", message));
         }
-        match self.machine.is_stranded() && !self.is_retracing() {
+        let is_asking = self.keyboard.question.is_some() || !self.levels[self.top()].entered;
+        match self.machine.is_stranded() && !(self.is_retracing() && is_asking) {
             true => Err(self.machine.active().refusal()),
             false => Ok(()),
         }

@@ -256,7 +256,8 @@ impl Driver {
 
     /// Tells the state machine, and carries out what follows.
     pub fn tell(&mut self, event: Event) {
-        let moved = matches!(event, Event::Moved { .. });
+        // A local shell that moves has no trail, and may share its name with the one that it replaces.
+        let moved = matches!(event, Event::Moved { level, .. } if level != LevelId::LOCAL);
         let store = &self.services.store;
         for effect in self.machine.handle(event, || store.new_id()) {
             let active = self.machine.active();
@@ -410,7 +411,7 @@ impl Driver {
             Marker::Occupied if foreground => self.run_occupied(depth),
             Marker::Ahead { input } => self.type_again(depth, input),
             // While a hop above has the keyboard, a shell below cannot take it.
-            Marker::Resumed if self.carries_foreground(depth) => self.release_input(),
+            Marker::Resumed if self.carries_foreground(depth) => self.resume_input(),
             _ => {}
         }
     }

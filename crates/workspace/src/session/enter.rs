@@ -49,6 +49,12 @@ impl Driver {
         if program == b"exec" {
             return self.restart(depth, args);
         }
+        let switch = Switch::parse(program, args).filter(|_| depth > 0);
+        if (switch.is_some() || program == b"ssh" && hop::is_login(args))
+            && self.run_forbids(depth, &call)
+        {
+            return self.abandon(depth, INTERRUPTED);
+        }
         if let LinkState::Awaited(deferred) = &mut self.levels[depth].link {
             *deferred = Some(call);
             return;
@@ -57,7 +63,6 @@ impl Driver {
         let Some(origin) = self.context(depth).filter(|origin| origin.link.loss().is_none()) else {
             return self.native(depth, None);
         };
-        let switch = Switch::parse(program, args).filter(|_| depth > 0);
         if switch.is_none() && program != b"ssh" {
             self.native(depth, None);
         } else if depth >= MAX_DEPTH {

@@ -5,33 +5,41 @@ use tokio::sync::watch;
 
 use super::driver::Driver;
 use super::{ActiveStatus, Mailbox, Terminal};
-use crate::machine::Active;
+use crate::machine::{Active, LevelId};
 use crate::{Error, WorkspaceId};
 
 /// A reader of a terminal's output, with a position of its own. What it does not read in time is
-/// dropped.
+/// dropped, and it ends when the terminal goes to another host or user.
 #[derive(Clone)]
 pub struct Feed {
     mailbox: Mailbox,
     changed: watch::Receiver<()>,
     position: u64,
+    stay: Stay,
 }
+
+/// One unbroken stay of a terminal on one host, as one user.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stay(LevelId, usize);
 
 /// Where a terminal's keyboard leads.
 pub struct Standing {
     pub place: ActiveStatus,
     /// To a remote root or a switched user, or to somewhere that is not known to be neither.
     pub privileged: bool,
+    pub stay: Stay,
 }
 
 impl Terminal {
     /// The output from the terminal's start, or else from now.
     pub async fn feed(&self, from_start: bool) -> Result<Feed, Error> {
         let changed = self.changes().await?;
-        let end = self.mailbox.call(|driver| driver.display.tap.end).await?;
+        let (end, stay) =
+            self.mailbox.call(|driver| (driver.display.tap.end, driver.stay())).await?;
         Ok(Feed {
             mailbox: self.mailbox.clone(),
             changed,
+            stay,
             position: if from_start { 0 } else { end },
         })
     }
@@ -64,10 +72,13 @@ impl Feed {
     }
 
     async fn glance(&mut self) -> Result<(Vec<u8>, bool), Error> {
-        let position = self.position;
+        let (position, stay) = (self.position, self.stay);
         let (output, end, exited) = self
             .mailbox
             .call(move |driver| {
+                if driver.stay() != stay {
+                    return (Vec::new(), position, true);
+                }
                 let tap = &driver.display.tap;
                 (tap.since(position), tap.end, driver.exit.borrow().is_some())
             })
@@ -78,6 +89,10 @@ impl Feed {
 }
 
 impl Driver {
+    fn stay(&self) -> Stay {
+        Stay(self.last_level, self.top())
+    }
+
     fn standing(&self) -> Standing {
         let (active, top) =
             (self.machine.active(), self.levels.iter().rfind(|level| level.entered));
@@ -96,6 +111,6 @@ impl Driver {
             }
         };
         let there = Active { id, level: None, place: place.clone(), loss: None };
-        Standing { place: ActiveStatus::new(&there, None), privileged }
+        Standing { place: ActiveStatus::new(&there, None), privileged, stay: self.stay() }
     }
 }

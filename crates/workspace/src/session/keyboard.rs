@@ -30,6 +30,9 @@ const EOF_WINDOW: Duration = Duration::from_secs(10);
 /// A terminal's input queue holds 4 KiB, and a pipe of `sudo`'s not much more.
 const MAX_AHEAD: usize = 1 << 20;
 
+/// Past this many pieces of held input, what a host can cause is dropped: answers to its queries.
+const MAX_HELD: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Typist {
     /// At an attached keyboard. Only a person's command ends an unavailable workspace.
@@ -40,12 +43,12 @@ pub enum Typist {
 pub(super) struct Input {
     pub bytes: Vec<u8>,
     /// Returned to the writer once the bytes have been written.
-    _credit: Option<OwnedSemaphorePermit>,
+    pub credit: Option<OwnedSemaphorePermit>,
 }
 
 impl Input {
     pub fn new(bytes: Vec<u8>, credit: Option<OwnedSemaphorePermit>) -> Self {
-        Self { bytes, _credit: credit }
+        Self { bytes, credit }
     }
 }
 
@@ -131,6 +134,7 @@ impl Driver {
             // the next command to read, and fish would wait for it.
             (Some(_), Some(Dialect::Ash)) => return,
             (Some(_), Some(Dialect::Fish)) if self.run.as_ref().is_some_and(Run::is_summoned) => {}
+            (Some(held), _) if input.credit.is_none() && held.len() >= MAX_HELD => return,
             (Some(held), _) => return held.push_back(input),
             (None, _) => {}
         }
@@ -161,6 +165,12 @@ impl Driver {
         }
     }
 
+    /// A shell has stopped waiting, so nothing that was sent before can still be type-ahead.
+    pub fn resume_input(&mut self) {
+        self.keyboard.sent = TypedLines::default();
+        self.release_input();
+    }
+
     pub fn release_input(&mut self) {
         self.keyboard.question = None;
         for input in self.keyboard.held.take().into_iter().flatten() {
@@ -175,9 +185,12 @@ impl Driver {
             return;
         }
         // A shell that shares its terminal could leave at once, and so type into the one below.
-        let genuine =
-            level.channel.is_some() || mem::take(&mut self.keyboard.sent).ends_with(&bytes);
-        if let Some(held) = self.keyboard.held.as_mut().filter(|_| genuine)
+        let genuine = match level.channel {
+            Some(_) => Some(bytes),
+            None => mem::take(&mut self.keyboard.sent).recognise(&bytes),
+        };
+        if let (Some(held), Some(bytes)) = (&mut self.keyboard.held, genuine)
+            && held.len() < MAX_HELD
             && held.iter().map(|input| input.bytes.len()).sum::<usize>() < MAX_AHEAD
         {
             held.push_front(Input::new(bytes, None));

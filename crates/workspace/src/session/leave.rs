@@ -74,7 +74,6 @@ impl Driver {
             level.suspended.push(gone.swap_remove(0).shell);
         }
         level.returning = entered;
-        self.keyboard.discard();
         self.release_input();
         if entered {
             self.explain_stranding();
@@ -85,9 +84,11 @@ impl Driver {
     /// its status shows that it was not killed.
     fn unasked(&self, depth: usize, by_itself: bool) -> Option<String> {
         let level = &self.levels[depth];
-        let says_exit = |text: &[u8]| {
-            text.fields_with(|c| !c.is_alphanumeric())
-                .any(|word| word == b"exit" || word == b"logout")
+        // A line such as `migrate || exit` does not show that it got that far.
+        let says_exit = |text: &[u8]| match text.fields().collect::<Vec<_>>()[..] {
+            [b"exit" | b"logout"] => true,
+            [b"exit" | b"logout", status] => status.iter().all(u8::is_ascii_digit),
+            _ => false,
         };
         let asked = match level.shell.running() {
             _ if matches!(level.onlooker, Some((_, true))) => true,
@@ -113,6 +114,8 @@ impl Driver {
             let undo = self.display.screen.undo_modes();
             self.show(undo);
         }
+        // What is held was typed for a shell that will never read it.
+        self.keyboard.discard();
         let mut gone = self.levels.split_off(depth);
         self.run_left(&gone, unasked.as_deref());
         self.tell(Event::Left { level: gone[0].id, unasked });

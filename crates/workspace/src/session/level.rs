@@ -9,7 +9,7 @@ use hopline_terminal::history::Recording;
 use hopline_terminal::marker::Scanner;
 use hopline_terminal::shell::Shell;
 use hopline_vfs::Mount;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -18,6 +18,9 @@ use super::echo::Keys;
 use super::keyboard::Input;
 use crate::machine::LevelId;
 use crate::store::Step;
+
+/// Room for the longest line of `run`, with every byte escaped.
+const MAX_UNREAD_ANSWERS: usize = 8 << 20;
 
 pub(super) struct Level {
     pub id: LevelId,
@@ -136,6 +139,7 @@ pub(super) struct Channel {
     pub pty: PtyInput,
     pub scanner: Scanner,
     queue: mpsc::UnboundedSender<Input>,
+    answers: Arc<Semaphore>,
     _pumps: [AbortOnDropHandle<()>; 2],
 }
 
@@ -163,10 +167,22 @@ impl Channel {
             }
         });
         let _pumps = [writing, reading].map(AbortOnDropHandle::new);
-        Self { pty, scanner: Scanner::default(), queue, _pumps }
+        Self {
+            pty,
+            scanner: Scanner::default(),
+            queue,
+            answers: Arc::new(Semaphore::new(MAX_UNREAD_ANSWERS)),
+            _pumps,
+        }
     }
 
-    pub fn send(&self, input: Input) {
+    /// Input with no credit is an answer to the host. One that asks and never reads gets no more.
+    pub fn send(&self, mut input: Input) {
+        if input.credit.is_none() {
+            let cost = u32::try_from(input.bytes.len() + size_of::<Input>()).unwrap_or(u32::MAX);
+            let Ok(credit) = self.answers.clone().try_acquire_many_owned(cost) else { return };
+            input.credit = Some(credit);
+        }
         _ = self.queue.send(input);
     }
 }

@@ -38,7 +38,7 @@ use tokio_util::task::TaskTracker;
 pub use self::display::Viewer;
 pub use self::drive::{Activity, Snapshot, Summary};
 use self::driver::{Driver, Occupant};
-pub use self::feed::{Feed, Standing};
+pub use self::feed::{Feed, Standing, Stay};
 use self::keyboard::Input;
 pub use self::keyboard::Typist;
 pub use self::lines::changing_workspace;
@@ -163,6 +163,10 @@ impl Terminal {
         Ok(Driver::start(name, &launch, request, shell, pty, Occupant::Shell { lost }, services))
     }
 
+    pub(crate) fn unclaimed(&self) -> Unclaimed {
+        Unclaimed(Some(self.mailbox.clone()))
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         self.mailbox.0.same_channel(&other.mailbox.0)
     }
@@ -216,5 +220,22 @@ impl Terminal {
         }
         let said = screen.lines().last().unwrap_or("it printed nothing");
         Err(Error::new(Error::IO, format!("the new shell exited with status {status}: {said}")))
+    }
+}
+
+/// Stops a terminal that nobody knows yet, if its maker goes away first.
+pub(crate) struct Unclaimed(Option<Mailbox>);
+
+impl Unclaimed {
+    pub fn claim(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Unclaimed {
+    fn drop(&mut self) {
+        if let Some(mailbox) = &self.0 {
+            mailbox.post(Driver::stop);
+        }
     }
 }

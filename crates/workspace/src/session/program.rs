@@ -85,8 +85,7 @@ impl Terminal {
             let program = Program { context, place, workspace, privileged, words, command };
             Self::start_program(name, &launch, program, services).await?
         };
-        // Nobody knows the terminal yet, so nobody else could stop it if the caller went away.
-        let unclaimed = Unclaimed(Some(terminal.clone()));
+        let unclaimed = terminal.unclaimed();
         terminal.started().await?;
         if is_shell {
             // A script may look at the screen next, and expects a prompt on it.
@@ -124,22 +123,6 @@ impl Terminal {
                 )
             })?;
         Ok(Driver::start(name, launch, request, stub, pty, Occupant::Program(program), services))
-    }
-}
-
-struct Unclaimed(Option<Terminal>);
-
-impl Unclaimed {
-    fn claim(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Unclaimed {
-    fn drop(&mut self) {
-        if let Some(terminal) = &self.0 {
-            terminal.mailbox.post(Driver::stop);
-        }
     }
 }
 

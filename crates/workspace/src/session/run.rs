@@ -27,11 +27,10 @@ const MAX_LINE: usize = 1 << 20;
 const CANCEL_AGAIN: Duration = Duration::from_secs(1);
 
 pub(super) enum Purpose {
-    Caller(Expect),
+    /// Unless it `may_move`, a login or a switch in it is refused when it is reached.
+    Caller { expect: Expect, may_move: bool },
     /// A line of `reconnect`, for the shell at this depth.
-    Retrace {
-        depth: usize,
-    },
+    Retrace { depth: usize },
 }
 
 enum Stage {
@@ -64,23 +63,24 @@ impl Terminal {
         expect: Expect,
         sink: mpsc::Sender<Vec<u8>>,
     ) -> Result<u8, Error> {
-        if line.contains(&0) || line.len() > MAX_LINE {
-            return Err(Error::new(
-                Error::INVALID,
-                "a line is at most 1 MiB, and holds no NUL byte",
-            ));
+        let is_several = line.trim().contains(&b'\n');
+        match is_several.then(|| lines::changing_workspace(line)).flatten() {
+            Some(command) => Err(moves(command)),
+            None => {
+                self.submit(line.to_vec(), Purpose::Caller { expect, may_move: !is_several }, &sink)
+                    .await
+            }
         }
-        if line.trim().contains(&b'\n')
-            && let Some(command) = lines::changing_workspace(line)
-        {
-            let message = format!(
-                "`{}` would change the workspace, and the lines around it would not run where they \
-                 seem to; run it by itself",
-                printable(command)
-            );
-            return Err(Error::new(Error::INVALID, message));
-        }
-        self.submit(line.to_vec(), Purpose::Caller(expect), &sink).await
+    }
+
+    /// As [`run`](Self::run), for a line that may not log in, however it is spelled.
+    pub async fn run_in_place(
+        &self,
+        line: &[u8],
+        expect: Expect,
+        sink: mpsc::Sender<Vec<u8>>,
+    ) -> Result<u8, Error> {
+        self.submit(line.to_vec(), Purpose::Caller { expect, may_move: false }, &sink).await
     }
 
     pub(super) async fn submit(
@@ -89,6 +89,12 @@ impl Terminal {
         purpose: Purpose,
         sink: &mpsc::Sender<Vec<u8>>,
     ) -> Result<u8, Error> {
+        if line.contains(&0) || line.len() > MAX_LINE {
+            return Err(Error::new(
+                Error::INVALID,
+                "a line is at most 1 MiB, and holds no NUL byte",
+            ));
+        }
         let (done, outcome) = oneshot::channel();
         let deadline = Some(Instant::now() + PATIENCE);
         let (output, stage) = (Vec::new(), Stage::Queued);
@@ -122,6 +128,15 @@ fn busy(what: impl std::fmt::Display) -> Error {
 fn running(command: &[u8]) -> Error {
     let first = command.lines().next().unwrap_or(b"a command");
     busy(format_args!("`{}` is running", printable(&first[..first.len().min(200)])))
+}
+
+fn moves(command: &[u8]) -> Error {
+    let message = format!(
+        "`{}` would change the workspace, and what is around it would not run where it seems to; \
+         run it by itself",
+        printable(command)
+    );
+    Error::new(Error::INVALID, message)
 }
 
 fn half_typed() -> Error {
@@ -178,7 +193,6 @@ impl Driver {
         let outcome = match (&run.stage, exit) {
             (Stage::Running(LevelId::LOCAL, _) | Stage::Left, Some(status)) => Some(Ok(status)),
             (_, Some(_)) => Some(self.check_alive().and(Err(self.machine.active().refusal()))),
-            (Stage::Queued, _) if run.done.is_closed() => Some(Err(stopped())),
             (Stage::Queued, _) => self.summon(late).err().map(Err),
             (Stage::Summoned(_), _) => late.then(|| Err(busy("its line editor does not answer"))),
             (&Stage::Running(level, Err(_)), _) => {
@@ -225,8 +239,11 @@ impl Driver {
 
     fn admit_run(&self) -> Result<(), Error> {
         self.check_alive()?;
+        if self.run.as_ref().is_some_and(|run| run.done.is_closed()) {
+            return Err(Error::new("cancelled", "the caller has gone"));
+        }
         let expect = match self.run.as_ref().map(|run| &run.purpose) {
-            Some(Purpose::Caller(expect)) => expect,
+            Some(Purpose::Caller { expect, .. }) => expect,
             Some(Purpose::Retrace { depth }) => return self.admit_retrace(*depth),
             None => return Ok(()),
         };
@@ -317,6 +334,14 @@ impl Driver {
             *outcome = Err(Error::new(Error::INVALID, message));
             self.cancel_line(depth);
         }
+    }
+
+    /// The shell is about to log in or switch. Tells whether the line that it is running forbids that.
+    pub fn run_forbids(&mut self, depth: usize, call: &[Vec<u8>]) -> bool {
+        let stays =
+            matches!(self.run, Some(Run { purpose: Purpose::Caller { may_move: false, .. }, .. }));
+        let outcome = self.outcome(depth).filter(|_| stays);
+        outcome.map(|outcome| *outcome = Err(moves(&call.join(&b' ')))).is_some()
     }
 
     fn cancel_line(&mut self, depth: usize) {

@@ -114,6 +114,9 @@ impl Driver {
     /// The running command of the innermost shell that has hooks.
     pub fn foreground(&self) -> Option<&[u8]> {
         let level = self.levels.iter().rfind(|level| Level::is_hooked(level))?;
-        Some(&level.shell.running()?.text)
+        level
+            .shell
+            .running()
+            .map(|command| if command.hidden { b"(hidden)" } else { &command.text[..] })
     }
 }

@@ -27,9 +27,25 @@ impl Default for TypedLines {
 
 impl TypedLines {
     pub fn push(&mut self, keys: &[u8]) {
+        self.push_lines(keys, |_| {});
+    }
+
+    /// If `keys` amount to the last that were pushed, from the start of a line, returns what they
+    /// amount to. What they erased was not compared, and could be anything.
+    pub fn recognise(&self, keys: &[u8]) -> Option<Vec<u8>> {
+        let mut claimed = Self { hasher: self.hasher.clone(), ..Self::default() };
+        let mut text = Vec::new();
+        claimed.push_lines(keys, |line| text.extend([line, b"\r"].concat()));
+        let same = self.whole.iter().take(claimed.whole.len()).eq(&claimed.whole);
+        let compared = claimed.whole.len() < MAX_LINES;
+        (same && compared && claimed.open == self.open).then(|| [&text[..], &claimed.open].concat())
+    }
+
+    fn push_lines(&mut self, keys: &[u8], mut ended: impl FnMut(&[u8])) {
         for &key in keys {
             match key {
                 b'\r' | b'\n' => {
+                    ended(&self.open);
                     self.whole.truncate(MAX_LINES - 1);
                     self.whole.push_front(self.hasher.hash_one(&self.open[..]));
                     self.open.fill(0);
@@ -42,13 +58,6 @@ impl TypedLines {
             }
         }
     }
-
-    /// Whether `keys` are the last that were pushed, from the start of a line.
-    pub fn ends_with(&self, keys: &[u8]) -> bool {
-        let mut claimed = Self { hasher: self.hasher.clone(), ..Self::default() };
-        claimed.push(keys);
-        claimed.open == self.open && self.whole.iter().take(claimed.whole.len()).eq(&claimed.whole)
-    }
 }
 
 #[cfg(test)]
@@ -59,10 +68,15 @@ mod tests {
     fn only_whole_last_lines_are_recognised() {
         let mut typed = TypedLines::default();
         typed.push("sudo -i\recho rm é\x7fx\rl".as_bytes());
-        assert!(typed.ends_with(b"echo rm x\nl"));
-        assert!(typed.ends_with(b"l"));
-        assert!(!typed.ends_with(b"rm x\nl"));
-        assert!(!typed.ends_with(b"sudo -i\n"));
-        assert!(!typed.ends_with(b"id\nsudo -i\necho rm x\nl"));
+        assert_eq!(typed.recognise(b"echo rm x\nl").unwrap(), b"echo rm x\rl");
+        assert_eq!(typed.recognise(b"l").unwrap(), b"l");
+        for keys in [&b"rm x\nl"[..], b"sudo -i\n", b"id\nsudo -i\necho rm x\nl"] {
+            assert_eq!(typed.recognise(keys), None);
+        }
+    }
+
+    #[test]
+    fn what_is_erased_is_not_typed_again() {
+        assert_eq!(TypedLines::default().recognise(b"touch x\x0f\x15").unwrap(), b"");
     }
 }
