@@ -25,6 +25,9 @@ pub(super) const NATIVE: &[u8] = br#"command "$@""#;
 /// A program that dies of SIGINT, so that the shell gives up the rest of the line as it would.
 const INTERRUPTED: &[u8] = b"/bin/sh -c 'kill -INT $$'";
 
+/// Interrupts the shell itself, so that it gives up the rest of the line.
+const ABORTED: &[u8] = b"kill -INT $$";
+
 /// The status of an `ssh` that failed by itself.
 pub(super) const SSH_FAILED: u8 = 255;
 
@@ -53,7 +56,7 @@ impl Driver {
         if (switch.is_some() || program == b"ssh" && hop::is_login(args))
             && self.run_forbids(depth, &call)
         {
-            return self.abandon(depth, INTERRUPTED);
+            return self.abandon(depth, ABORTED);
         }
         if let LinkState::Awaited(deferred) = &mut self.levels[depth].link {
             *deferred = Some(call);

@@ -21,8 +21,7 @@ pub fn changing_workspace(text: &[u8]) -> Option<&[u8]> {
             | "subshell"
             | "command_substitution"
             | "pipeline" => {}
-            "redirected_statement"
-                if node.child(0).is_some_and(|body| body.kind() == "command") => {}
+            "redirected_statement" if leaves_terminal(node, text) => {}
             _ => {
                 let children: Vec<_> = node.named_children(&mut node.walk()).collect();
                 unvisited.extend(children.into_iter().rev());
@@ -37,8 +36,17 @@ pub(super) fn replaces_shell(line: &[u8]) -> bool {
     line.trim_start().starts_with(b"exec ") && line.find_byteset("<>\n").is_none()
 }
 
+/// Whether this is one command, with its input or output taken off the terminal.
+fn leaves_terminal(statement: Node, text: &[u8]) -> bool {
+    let mut cursor = statement.walk();
+    let mut redirects = statement.children_by_field_name("redirect", &mut cursor);
+    statement.child(0).is_some_and(|body| body.kind() == "command")
+        && redirects.any(|redirect| !text[redirect.byte_range()].starts_with(b"2>"))
+}
+
 fn changes_workspace(command: Node, text: &[u8]) -> bool {
-    let word = |node: Node| text[node.byte_range()].replace("'", "").replace("\"", "");
+    let word =
+        |node: Node| text[node.byte_range()].replace("'", "").replace("\"", "").replace("\\", "");
     let Some(program) = command.child_by_field_name("name").map(word) else { return false };
     let args: Vec<_> =
         command.children_by_field_name("argument", &mut command.walk()).map(word).collect();
@@ -58,6 +66,7 @@ mod tests {
         for (text, command) in [
             ("ssh app\nrm -r cache", "ssh app"),
             ("cd /srv &&\n  sudo -iu 'app'\nid", "sudo -iu 'app'"),
+            ("\\ssh app 2>&1\nid", "\\ssh app"),
             ("if true; then\n exit 3\nfi", "exit 3"),
         ] {
             assert_eq!(changing_workspace(text.as_bytes()), Some(command.as_bytes()), "{text}");
