@@ -56,7 +56,8 @@ need() {
 
 need_rust() {
     need cc:build-essential
-    have cargo || need rustup
+    # Debian has packaged rustup since version 13.
+    have cargo || (need rustup) || die "install Rust first: https://rustup.rs"
     if ! cargo --version >/dev/null 2>&1; then
         rustup default stable || die "install Rust first: https://rustup.rs"
     fi

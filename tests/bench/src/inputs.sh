@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Makes the input named $input in the current folder. Trees are real code from the image's packages.
+set -e
 : "${input:?}" "${large:?}" "${mebibytes:?}"
 [ ! -e "$input" ] || exit 0
 here=$PWD
