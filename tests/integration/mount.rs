@@ -221,3 +221,9 @@ fn without_fuse_everything_else_works() {
     assert!(hopline.status()["active"]["mount"].is_null());
     assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "bastion");
 }
+
+#[test]
+fn a_busybox_host_is_mounted_too() {
+    let hopline = Hopline::new().walk(&["ssh busybox"]);
+    assert_eq!(std::fs::read_to_string(hopline.mount().join("etc/hostname")).unwrap(), "busybox\n");
+}

@@ -14,25 +14,51 @@ const MAX_WINDOW: usize = 32 << 20;
 /// The delay that bulk data may add.
 const QUEUE: Duration = Duration::from_millis(40);
 
-/// The rule itself: no I/O and no clock.
+/// TCP takes this many round trips to get up to speed after a pause, and delays everything until then.
+const WARM_UP: u32 = 10;
+const PAUSE: Duration = Duration::from_secs(1);
+/// So quick a link is also a fast one, where delay comes from busy processors and not from us.
+const NEAR: Duration = Duration::from_millis(1);
+const MIN_NEAR_WINDOW: usize = 2 << 20;
+
+/// The rule itself: no I/O, and time is passed in.
 struct Window {
     size: usize,
     in_flight: usize,
+    /// When the present transfer began, and when it last sent.
+    active: Option<(Instant, Instant)>,
+}
+
+struct Flight {
+    bytes: usize,
+    sent: Instant,
+    /// A window that was not in use proves nothing.
+    was_busy: bool,
 }
 
 impl Window {
+    const NEW: Self = Self { size: FIRST_WINDOW, in_flight: 0, active: None };
+
     fn has_room(&self) -> bool {
         self.in_flight < self.size
     }
 
-    /// `was_busy`: the window was in use when this was sent. An unused one proves nothing.
-    fn answered(&mut self, bytes: usize, was_busy: bool, queued: Duration) {
-        self.in_flight -= bytes;
-        if queued > QUEUE {
-            self.size = self.size.saturating_sub(bytes / 2).max(MIN_WINDOW);
-        } else if was_busy {
-            self.size = (self.size + 2 * bytes).min(MAX_WINDOW);
+    fn send(&mut self, bytes: usize, now: Instant) -> Flight {
+        let goes_on = self.active.filter(|(_, last)| self.in_flight > 0 || now - *last < PAUSE);
+        self.active = Some((goes_on.map_or(now, |(began, _)| began), now));
+        self.in_flight += bytes;
+        Flight { bytes, sent: now, was_busy: self.in_flight > self.size / 4 }
+    }
+
+    fn answered(&mut self, flight: &Flight, idle_round_trip: Duration, now: Instant) {
+        self.in_flight -= flight.bytes;
+        if now - flight.sent <= idle_round_trip + QUEUE {
+            self.size += if flight.was_busy { 2 * flight.bytes } else { 0 };
+        } else if self.active.is_some_and(|(began, _)| now - began > WARM_UP * idle_round_trip) {
+            self.size = self.size.saturating_sub(flight.bytes / 2);
         }
+        let least = if idle_round_trip < NEAR { MIN_NEAR_WINDOW } else { MIN_WINDOW };
+        self.size = self.size.clamp(least, MAX_WINDOW);
     }
 }
 
@@ -40,7 +66,7 @@ pub struct Pace(watch::Sender<Window>);
 
 impl Default for Pace {
     fn default() -> Self {
-        Self(watch::Sender::new(Window { size: FIRST_WINDOW, in_flight: 0 }))
+        Self(watch::Sender::new(Window::NEW))
     }
 }
 
@@ -65,16 +91,18 @@ impl Pace {
         idle_round_trip: Duration,
         reply: F,
     ) -> impl Future<Output = F::Output> + use<F> {
-        let (window, sent, mut was_busy) = (self.0.clone(), Instant::now(), false);
+        let (window, mut flight) = (self.0.clone(), None);
         window.send_if_modified(|window| {
-            window.in_flight += bytes;
-            was_busy = window.in_flight > window.size / 4;
+            flight = Some(window.send(bytes, Instant::now()));
             false
         });
         async move {
             let output = reply.await;
-            let queued = sent.elapsed().saturating_sub(idle_round_trip);
-            window.send_modify(|window| window.answered(bytes, was_busy, queued));
+            if let Some(flight) = flight {
+                window.send_modify(|window| {
+                    window.answered(&flight, idle_round_trip, Instant::now())
+                });
+            }
             output
         }
     }
@@ -88,23 +116,21 @@ mod tests {
 
     /// Ten seconds of a sender that always has more. Returns the share of the link that the second
     /// half used, and the longest queue in it.
-    fn saturate(bytes_per_second: f64, round_trip: f64) -> (f64, Duration) {
+    fn saturate(bytes_per_second: f64, round_trip: Duration) -> (f64, Duration) {
         const CHUNK: usize = 16 * 1024;
-        let mut window = Window { size: FIRST_WINDOW, in_flight: 0 };
-        let (mut now, mut link_free, mut carried, mut worst) = (0.0, 0.0_f64, 0, Duration::ZERO);
-        let mut flying = VecDeque::new();
-        while now < 10.0 {
+        let (mut window, mut flying, start) = (Window::NEW, VecDeque::new(), Instant::now());
+        let (mut now, mut link_free, mut carried, mut worst) = (start, start, 0, Duration::ZERO);
+        while (now - start).as_secs() < 10 {
             while window.has_room() {
-                window.in_flight += CHUNK;
-                link_free = link_free.max(now) + CHUNK as f64 / bytes_per_second;
-                flying
-                    .push_back((link_free + round_trip, Duration::from_secs_f64(link_free - now)));
+                link_free =
+                    link_free.max(now) + Duration::from_secs_f64(CHUNK as f64 / bytes_per_second);
+                flying.push_back((link_free + round_trip, window.send(CHUNK, now)));
             }
-            let (arrival, queued) = flying.pop_front().unwrap();
-            window.answered(CHUNK, true, queued);
+            let (arrival, flight) = flying.pop_front().unwrap();
             now = arrival;
-            if now > 5.0 {
-                (carried, worst) = (carried + CHUNK, worst.max(queued));
+            window.answered(&flight, round_trip, now);
+            if (now - start).as_secs() >= 5 {
+                (carried, worst) = (carried + CHUNK, worst.max(now - flight.sent - round_trip));
             }
         }
         (carried as f64 / 5.0 / bytes_per_second, worst)
@@ -112,8 +138,8 @@ mod tests {
 
     #[test]
     fn slow_and_fast_links_are_filled_with_a_short_queue() {
-        for (rate, round_trip) in [(1e6, 0.04), (1e7, 0.04), (1e8, 0.04), (1e8, 0.001)] {
-            let (used, queue) = saturate(rate, round_trip);
+        for (rate, round_trip) in [(1e6, 40), (1e7, 40), (1e8, 40), (1e8, 0)] {
+            let (used, queue) = saturate(rate, Duration::from_millis(round_trip));
             assert!(used > 0.9 && queue < 5 * QUEUE, "{rate} B/s: {used} used, {queue:?} queued");
         }
     }

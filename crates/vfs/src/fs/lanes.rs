@@ -1,9 +1,9 @@
-//! Spare sessions for one large transfer.
+//! Spare sessions for one large write.
 //!
 //! An SSH channel carries one window per round trip, and OpenSSH's is 2 MiB. So on a distant link
-//! a long sequential transfer is spread over a few more sessions. They open the file by name, and
-//! are used only if what they opened has the same attributes as what the main session has open.
-//! Sessions are scarce, so they are given back as soon as the transfer pauses.
+//! a long sequential write is spread over a few more sessions. They open the file by name, and are
+//! used only if what they opened has the very attributes that our writes just gave our file.
+//! Sessions are scarce, so they are given back as soon as the writer pauses.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -25,7 +25,6 @@ pub struct Lanes(Mutex<Option<Spare>>);
 
 struct Spare {
     files: Answer<Vec<Arc<File>>>,
-    /// A file that is being written can be compared only between writes.
     is_verified: bool,
     turn: usize,
     last_used: Instant,
@@ -34,55 +33,57 @@ struct Spare {
 
 impl Lanes {
     /// Starts to open spare sessions, unless that was done or would not pay.
-    pub fn open(
-        &self,
-        remote: &Arc<Remote>,
-        main: &Arc<File>,
-        path: impl FnOnce() -> Option<RemotePath>,
-        to_write: bool,
-    ) {
+    pub fn open(&self, remote: &Arc<Remote>, path: impl FnOnce() -> Option<RemotePath>) {
         let mut spare = lock(&self.0);
         if spare.is_none()
             && remote.round_trip() >= DISTANT
-            && let Ok(exclusive) = remote.lanes.clone().try_acquire_owned()
+            && let Ok(_exclusive) = remote.lanes.clone().try_acquire_owned()
             && let Some(path) = path()
         {
-            let (remote, main) = (remote.clone(), main.clone());
-            let flags = if to_write { OpenFlags::WRITE } else { OpenFlags::READ };
+            let host = remote.host.clone();
             let files = Answer::of(async move {
-                let open =
-                    async |_| remote.host.spare_session().await?.open(&path, flags, 0).await.ok();
+                let open = async |_| {
+                    host.spare_session().await?.open(&path, OpenFlags::WRITE, 0).await.ok()
+                };
                 let opened = join_all((0..SPARE_SESSIONS).map(open)).await;
-                let files = opened.into_iter().flatten().map(Arc::new).collect();
-                Ok(if to_write { files } else { same_as(&main, files).await })
+                Ok(opened.into_iter().flatten().map(Arc::new).collect())
             });
-            let (is_verified, last_used) = (!to_write, Instant::now());
-            *spare = Some(Spare { files, is_verified, turn: 0, last_used, _exclusive: exclusive });
+            *spare = Some(Spare {
+                files,
+                is_verified: false,
+                turn: 0,
+                last_used: Instant::now(),
+                _exclusive,
+            });
         }
     }
 
-    /// Puts sessions that were opened to write into use. No write may be sent meanwhile.
+    /// Puts sessions that have opened into use. No write may be sent meanwhile.
     pub async fn verify(&self, main: &File) {
-        let waiting = |spare: &Spare| spare.files.value().filter(|_| !spare.is_verified).cloned();
+        let waiting = |spare: &Spare| {
+            spare.files.value().filter(|files| !spare.is_verified && !files.is_empty()).cloned()
+        };
         let Some(files) = lock(&self.0).as_ref().and_then(waiting) else { return };
-        let files = same_as(main, files).await;
+        // The main session answers after all that was written on it is done.
+        let Ok(ours) = main.stat().await else { return };
+        let is_ours =
+            async |file: Arc<File>| file.stat().await.ok()?.agrees_with(&ours).then_some(file);
+        let files = join_all(files.into_iter().map(is_ours)).await.into_iter().flatten().collect();
         if let Some(spare) = &mut *lock(&self.0) {
             (spare.files, spare.is_verified) = (Answer::known(Ok(files)), true);
         }
     }
 
-    /// The handle whose turn it is.
-    pub fn next(&self, main: &Arc<File>) -> Arc<File> {
+    /// The spare handle whose turn it is, or `None` for the main one.
+    pub fn next(&self) -> Option<Arc<File>> {
         let mut spare = lock(&self.0);
-        let lane = spare.as_mut().and_then(|spare| {
-            (spare.turn, spare.last_used) = (spare.turn + 1, Instant::now());
-            let files = spare.files.value().filter(|_| spare.is_verified)?;
-            files.get(spare.turn % (files.len() + 1)).filter(|file| !file.sftp().is_closed())
-        });
-        lane.unwrap_or(main).clone()
+        let spare = spare.as_mut()?;
+        (spare.turn, spare.last_used) = (spare.turn + 1, Instant::now());
+        let files = spare.files.value().filter(|_| spare.is_verified)?;
+        files.get(spare.turn % (files.len() + 1)).cloned()
     }
 
-    /// Requests that are under way still get their answers.
+    /// Writes that are under way still get their answers.
     pub fn close(&self) {
         lock(&self.0).take();
     }
@@ -93,18 +94,4 @@ impl Lanes {
         spare.take_if(|spare| now - spare.last_used >= PAUSE);
         spare.is_some()
     }
-}
-
-/// The main session is asked first: its answer comes after all that was sent on it is done.
-async fn same_as(main: &File, files: Vec<Arc<File>>) -> Vec<Arc<File>> {
-    if files.is_empty() {
-        return files;
-    }
-    let Ok(expected) = main.stat().await else { return vec![] };
-    let seen = join_all(files.iter().map(|file| file.stat())).await;
-    let same = files
-        .into_iter()
-        .zip(seen)
-        .filter(|(_, seen)| seen.as_ref().is_ok_and(|a| a.agrees_with(&expected)));
-    same.map(|(file, _)| file).collect()
 }

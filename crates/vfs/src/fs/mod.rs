@@ -188,7 +188,7 @@ impl Fs {
         lock(&self.state).disconnect();
     }
 
-    pub async fn invalidate(self: &Arc<Self>) {
+    pub async fn invalidate(&self) {
         let open: Vec<Ino> = {
             let mut state = lock(&self.state);
             state.forget_all();
@@ -229,7 +229,7 @@ impl Fs {
     }
 
     /// On a thread of its own, because the kernel waits for the reads that we have yet to answer.
-    fn drop_pages(self: &Arc<Self>, inos: Vec<Ino>) -> Option<tokio::task::JoinHandle<()>> {
+    fn drop_pages(&self, inos: Vec<Ino>) -> Option<tokio::task::JoinHandle<()>> {
         let notifier = self.notifier.get().filter(|_| !inos.is_empty())?.clone();
         Some(tokio::task::spawn_blocking(move || {
             for ino in inos {
@@ -246,7 +246,7 @@ impl Fs {
     }
 
     /// Expires what is due, and says whether anything is left to expire.
-    fn sweep(self: &Arc<Self>, now: Instant) -> bool {
+    fn sweep(&self, now: Instant) -> bool {
         let mut state = lock(&self.state);
         let due = state.open_nodes.iter_mut().filter_map(|(ino, node)| {
             node.oldest_page.take_if(|since| now - *since >= PAGE_LIFE).map(|_| *ino)

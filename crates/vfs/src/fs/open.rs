@@ -55,6 +55,14 @@ impl OpenFile {
         self.flags.contains(OpenFlags::WRITE)
     }
 
+    /// Whether it bypasses the kernel's pages. The kernel knows neither a virtual file's size nor
+    /// where an append will land, and what is only written would fill the pages for nothing.
+    pub fn is_direct(&self) -> bool {
+        self.is_virtual
+            || self.flags.contains(OpenFlags::APPEND)
+            || !self.flags.contains(OpenFlags::READ)
+    }
+
     pub fn forget_data(&self) {
         lock(&self.reading).clear();
     }
@@ -109,13 +117,7 @@ impl State {
         if let Some(node) = self.open_nodes.get_mut(&ino) {
             node.writes += 1;
             node.holds_data_from(Instant::now());
-            for file in &node.files {
-                file.forget_data();
-                if !file.is_writable() {
-                    // Only the main session's reads are in order with the change.
-                    file.lanes.close();
-                }
-            }
+            node.files.iter().for_each(|file| file.forget_data());
         }
     }
 
@@ -133,9 +135,7 @@ impl State {
         });
         let mut kernel = FopenFlags::empty();
         kernel.set(FopenFlags::FOPEN_NOFLUSH, !file.is_writable());
-        // The kernel knows neither a virtual file's size nor where an append will land.
-        kernel
-            .set(FopenFlags::FOPEN_DIRECT_IO, file.is_virtual || flags.contains(OpenFlags::APPEND));
+        kernel.set(FopenFlags::FOPEN_DIRECT_IO, file.is_direct());
         let (number, node) = (self.new_handle(), self.open_nodes.entry(ino).or_default());
         node.count += 1;
         node.files.push(file.clone());

@@ -23,8 +23,6 @@ const BLOCK: usize = 128 * 1024;
 /// The kernel has several reads under way, which need not arrive in order.
 const SLACK: u64 = 512 * 1024;
 const MAX_AHEAD: u64 = 32 << 20;
-/// A shorter transfer is over before spare sessions could help.
-const LONG_READ: u64 = 8 << 20;
 
 #[derive(Clone)]
 struct Block {
@@ -113,7 +111,7 @@ impl Block {
 
 impl OpenFile {
     /// Asks for `wanted` and what should follow it, and returns the blocks that cover `wanted`.
-    fn plan(&self, main: &Arc<File>, wanted: &Range<u64>, size: u64) -> Vec<(u64, Block)> {
+    fn plan(&self, main: &File, wanted: &Range<u64>, size: u64) -> Vec<(u64, Block)> {
         let (mut reading, remote, now) = (lock(&self.reading), &self.remote, Instant::now());
         if reading.at(wanted.start).is_some_and(|(_, block)| !block.is_fresh(now)) {
             reading.sweep(now);
@@ -122,14 +120,14 @@ impl OpenFile {
         let size = size.checked_next_multiple_of(BLOCK as u64).unwrap_or(size);
         let end = reading.advance(wanted, size);
         let most = BLOCK.min(remote.sftp.chunk()).min(remote.down.chunk());
-        let ask = |reading: &mut ReadAhead, gap: Range<u64>, file: &File, budget| {
+        let ask = |reading: &mut ReadAhead, gap: Range<u64>, budget| {
             let length = (gap.end - gap.start) as usize;
-            let sent = remote.down.track(length, remote.round_trip(), file.read(gap.start, length));
+            let sent = remote.down.track(length, remote.round_trip(), main.read(gap.start, length));
             let data = Answer::of(async move { Ok((sent.await?, Instant::now())) });
             reading.blocks.insert(gap.start, Block { end: gap.end, data, _budget: budget });
         };
         while let Some(gap) = reading.gap(wanted.clone(), most) {
-            ask(&mut reading, gap, main, None);
+            ask(&mut reading, gap, None);
         }
         while remote.down.has_room()
             && let Some(gap) = reading.gap(reading.asked.max(wanted.end)..size, most)
@@ -137,7 +135,7 @@ impl OpenFile {
             && let Ok(budget) = remote.read_ahead.clone().try_acquire_many_owned(most as u32)
         {
             reading.asked = gap.end;
-            ask(&mut reading, gap, &self.lanes.next(main), Some(Arc::new(budget)));
+            ask(&mut reading, gap, Some(Arc::new(budget)));
         }
         let first = reading.at(wanted.start).map_or(wanted.start, |(start, _)| start);
         reading
@@ -150,7 +148,7 @@ impl OpenFile {
     /// The parts of `wanted` up to the end of the file, and the time of the oldest.
     async fn gather(
         &self,
-        main: &Arc<File>,
+        main: &File,
         wanted: Range<u64>,
         size: u64,
     ) -> Result<(Vec<Bytes>, Instant)> {
@@ -167,8 +165,7 @@ impl OpenFile {
                 break;
             }
         }
-        // A server may give less than was asked, and a spare session may have failed. To the
-        // kernel a short answer means the end of the file, so make sure.
+        // A server may give less than was asked, but to the kernel that means the end of the file.
         while at < wanted.end {
             let data = main.read(at, (wanted.end - at) as usize).await?;
             if data.is_empty() {
@@ -212,12 +209,6 @@ impl Fs {
         self.settle(file.ino, None).await;
         let size = self.with(|state, _| {
             let size = state.nodes.get(file.ino).map_or(0, |node| node.attrs.size);
-            if lock(&file.reading).ahead > 0
-                && size.saturating_sub(wanted.end) >= LONG_READ
-                && !state.has_writer(file.ino)
-            {
-                file.lanes.open(&file.remote, &main, || state.nodes.path(file.ino), false);
-            }
             // After a write the size is not known, so nothing is read ahead.
             Ok(Some(size).filter(|_| !state.is_written(file.ino)))
         })?;

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use fuser::Errno;
+use rustix::fs::OFlags;
 use tokio::sync::{Mutex, watch};
 
 use super::open::OpenFile;
@@ -51,7 +52,7 @@ impl WriteBehind {
 }
 
 impl Fs {
-    pub async fn write(&self, handle: u64, offset: u64, data: &[u8]) -> Result<()> {
+    pub async fn write(&self, handle: u64, offset: u64, data: &[u8], flags: OFlags) -> Result<()> {
         let file = self.with(|state, _| state.file(handle))?;
         let (main, remote, writing) = (file.handle.get().await?, &file.remote, &file.writing);
         self.settle(file.ino, Some(&file)).await;
@@ -68,18 +69,18 @@ impl Fs {
         }
         if run.length >= LONG_WRITE && !file.is_virtual && !file.flags.contains(OpenFlags::APPEND) {
             let state = lock(&self.state);
-            file.lanes.open(remote, &main, || state.nodes.path(file.ino), true);
+            file.lanes.open(remote, || state.nodes.path(file.ino));
         }
         file.lanes.verify(&main).await;
         remote.up.room().await;
         self.report(&file).await?;
 
-        self.with(|state, _| {
+        let has_reader = self.with(|state, _| {
             let chunk = remote.sftp.chunk().min(remote.up.chunk());
             let chunk = data.len().div_ceil(data.len().div_ceil(chunk).max(1)).max(1);
             for (part, at) in data.chunks(chunk).zip((offset..).step_by(chunk)) {
-                let lane = file.lanes.next(&main);
-                let astray = usize::from(!Arc::ptr_eq(&lane, &main));
+                let lane = file.lanes.next();
+                let (astray, lane) = (usize::from(lane.is_some()), lane.as_ref().unwrap_or(&main));
                 let sent = remote.up.track(part.len(), remote.round_trip(), lane.write(at, part));
                 let progress = writing.progress.clone();
                 progress.send_modify(|p| {
@@ -94,9 +95,21 @@ impl Fs {
                 });
             }
             state.wrote(file.ino);
-            Ok(())
+            Ok(state.files_of(file.ino).iter().any(|file| !file.is_direct()))
         })?;
         (run.end, run.length) = (offset + data.len() as u64, run.length + data.len() as u64);
+        drop(run);
+        // Older kernels leave a reader's pages as they are after a direct write.
+        if file.is_direct()
+            && has_reader
+            && let Some(dropped) = self.drop_pages(vec![file.ino])
+        {
+            let _ = dropped.await;
+        }
+        // The kernel follows only a write through its pages with an `fsync` of its own.
+        if file.is_direct() && flags.intersects(OFlags::SYNC) {
+            self.fsync(handle).await?;
+        }
         Ok(())
     }
 

@@ -354,14 +354,14 @@ impl Filesystem for Adapter {
         offset: u64,
         data: &[u8],
         _: WriteFlags,
-        _: OpenFlags,
+        flags: OpenFlags,
         _: Option<LockOwner>,
         reply: ReplyWrite,
     ) {
         let (length, data) = (data.len() as u32, data.to_vec());
         self.serve(
             request,
-            async move |fs| fs.write(handle.0, offset, &data).await,
+            async move |fs| fs.write(handle.0, offset, &data, open_flags(flags)).await,
             move |result| match result {
                 Ok(()) => reply.written(length),
                 Err(errno) => reply.error(errno),

@@ -92,7 +92,8 @@ impl Prefetch {
 
     pub fn found(&mut self, cache: &Cache, path: &RemotePath, now: Instant) -> Vec<Fetch> {
         let mut fetches = git::layout(cache, path, now);
-        if let Some(folder) = path.parent()
+        // git looks at a few things in its own folder, and goes through none of it.
+        if let Some(folder) = path.parent().filter(|folder| folder.name() != b".git")
             && is_another(&mut self.first_found, &folder, path.name(), now)
             && !self.entered.has(&folder, now)
         {

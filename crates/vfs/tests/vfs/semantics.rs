@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 
 use bstr::ByteSlice;
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use crate::rig::{Rig, errno, eventually, pattern};
@@ -154,6 +155,14 @@ fn a_refused_write_is_reported_by_fsync_and_by_close() {
     file.write_all(b"lost").unwrap();
     assert_eq!(errno(file.sync_all()), Some(Errno::ACCESS));
     assert_eq!(errno(file.write_all(b"more")), Some(Errno::ACCESS));
+    for flag in [OFlags::SYNC, OFlags::DSYNC] {
+        let mut file = File::options()
+            .write(true)
+            .custom_flags(flag.bits() as i32)
+            .open(rig.near.join("f"))
+            .unwrap();
+        assert_eq!(errno(file.write(b"lost")), Some(Errno::ACCESS));
+    }
     assert!(rig.sh("LC_ALL=C cp /etc/passwd copy 2>&1 || true").contains("Permission denied"));
 }
 
@@ -230,7 +239,7 @@ fn guesses_take_no_secrets_and_nothing_but_regular_files() {
 }
 
 #[test]
-fn a_large_file_goes_both_ways_intact_over_several_sessions() {
+fn a_large_file_goes_out_over_several_sessions_and_comes_back_intact() {
     let (rig, data) = (Rig::distant(), pattern(40 << 20));
     let mut file =
         File::options().create_new(true).read(true).write(true).open(rig.near.join("f")).unwrap();
