@@ -96,6 +96,7 @@ impl Fs {
         let now = Instant::now();
         for fetch in fetches {
             match fetch {
+                Fetch::Listing(folder) if self.is_own(&folder) => {}
                 // Two rules may make the same guess.
                 Fetch::Listing(folder) if state.cache.listings.has(&folder, now) => {}
                 Fetch::Content(path, _) if state.cache.content(&path, now).is_some() => {}

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fuser::Errno;
 use futures::future::join_all;
+use tokio::time::timeout;
 
 use super::{Fs, Result, State};
 use crate::cache::Listing;
@@ -19,6 +20,9 @@ use crate::{Identity, SftpError, lock};
 const READ: u32 = 4;
 const WRITE: u32 = 2;
 const SEARCH: u32 = 1;
+/// After `ssh localhost` the server sees this very mount. When it lists the folder above, it waits
+/// for our root's attributes, and we must not wait for it in turn.
+const ROOT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A node as the kernel is to see it: the owner in `attrs` is the local one.
 pub struct Found {
@@ -41,6 +45,9 @@ impl Fs {
     pub async fn lookup(self: &Arc<Self>, place: Place) -> Result<Found> {
         let (path, known) = self.with(|state, remote| {
             let (path, now) = (state.path_of(&place)?, Instant::now());
+            if self.is_own(&path) {
+                return Err(Errno::ELOOP);
+            }
             let known = state.nodes.at(&place);
             if let Some(ino) = known.filter(|_| state.cache.attrs(&path, now).is_none()) {
                 // The kernel asks for one level at a time, and mostly goes where it went before.
@@ -132,7 +139,10 @@ impl Fs {
             Ok((last, path.map(|path| state.attrs(remote, &path))))
         })?;
         let Some(answer) = answer else { return Ok(last) };
-        let attrs = answer.get().await?;
+        let attrs = match ino {
+            ROOT => timeout(ROOT_PATIENCE, answer.get()).await.unwrap_or(Ok(last))?,
+            _ => answer.get().await?,
+        };
         if attrs.kind() != last.kind() {
             // Makes the kernel look the name up again.
             return Err(Errno::ESTALE);

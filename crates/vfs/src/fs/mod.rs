@@ -224,6 +224,11 @@ impl Fs {
         step(&mut state, &remote)
     }
 
+    /// Whether a server on this machine would reach `path` through this mount, and so wait for itself.
+    fn is_own(&self, path: &RemotePath) -> bool {
+        path.strip_prefix(&self.mount_point[..]).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+    }
+
     fn remote(&self) -> Result<Arc<Remote>> {
         self.with(|_, remote| Ok(remote.clone()))
     }

@@ -78,6 +78,14 @@ fn a_handled_signal_does_not_fail_a_call_on_a_live_link() {
 }
 
 #[test]
+fn a_server_on_this_machine_is_not_led_into_its_own_mount() {
+    let rig = Rig::new();
+    let itself = rig.mount.path().join(rig.mount.path().strip_prefix("/").unwrap());
+    assert_eq!(fs::read_dir(itself.parent().unwrap()).unwrap().count(), 1);
+    assert_eq!(errno(fs::read_dir(itself)), Some(Errno::LOOP));
+}
+
+#[test]
 fn unmounting_works_with_a_process_inside_and_removes_no_file() {
     let rig = Rig::new();
     rig.job("echo kept >f");

@@ -62,11 +62,11 @@ impl Rig {
             .build()
             .unwrap();
         let spare = Arc::new(Wire { delay: wire.delay, ..Wire::default() });
-        let (wire, scratch) = (Arc::new(wire), tempdir().unwrap());
+        let (wire, scratch) = (Arc::new(wire), TempDir::with_prefix("scratch").unwrap());
         let host = scratch.path().canonicalize().unwrap().join("files");
         fs::create_dir(&host).unwrap();
         // Not below the scratch folder, which is removed recursively.
-        let point = tempdir().unwrap().keep();
+        let point = tempdir().unwrap().keep().join("mount");
         let mount = runtime
             .block_on(async {
                 Mount::start(&point, wire.connect(), ThisMachine(spare.clone())).await
@@ -122,6 +122,7 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         self.runtime.block_on(self.mount.unmount());
+        self.mount.path().parent().map(fs::remove_dir);
     }
 }
 
