@@ -1,0 +1,29 @@
+// Text from a remote host, made fit for a screen.
+
+import { stripVTControlCharacters } from "node:util";
+import type { Bytes } from "./protocol.ts";
+
+const ACTIVE = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+export function decode(bytes: Bytes): string {
+  return typeof bytes === "string" ? bytes : Buffer.from(bytes).toString();
+}
+
+/** One line, with whatever a terminal would act on spelled out. */
+export function printable(bytes: Bytes): string {
+  return decode(bytes).replace(ACTIVE, (character) => {
+    if (character === "\t") return "  ";
+    if (character === "\n") return "\\n";
+    return `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
+  });
+}
+
+/** A program's output as lines, without its colours and what it has overwritten. */
+export function plainLines(output: string): string[] {
+  const lines = stripVTControlCharacters(output).trimEnd().split(/\r*\n/);
+  return lines.map((line) => printable(line.slice(line.lastIndexOf("\r") + 1)));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
