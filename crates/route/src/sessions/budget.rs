@@ -98,9 +98,11 @@ impl Budget {
         let has_room = now.total() < self.ceiling;
         // A short command's session does not count: it may have ended and been replaced already.
         let leaves_a_shell = now.waiting > 1;
-        let for_commands = now.opening + now.bare + now.starting + now.waiting;
+        // Once the server has refused a session, one that is only being opened proves nothing.
+        let needs_proof = wanted(Use::Bare) && now.kept > 0 && self.ceiling < MOST;
+        let in_hand = now.bare + now.starting + now.waiting;
 
-        if wanted(Use::Bare) && now.bare > 0 && (now.kept == 0 || for_commands > 1 || has_room) {
+        if wanted(Use::Bare) && now.bare > 0 && (!needs_proof || in_hand > 1) {
             return Some(Step::Lend(Use::Bare));
         }
         if wanted(Use::Short) && now.waiting > 0 {
@@ -116,7 +118,8 @@ impl Budget {
         }
 
         let shells = [Use::Short, Use::Carrier, Use::Long].map(|purpose| demand.of(purpose));
-        let shells = shells.iter().sum::<usize>() + if demand.warm { WAITING_SHELLS } else { 0 };
+        let spare = if demand.warm { WAITING_SHELLS } else { needs_proof.into() };
+        let shells = shells.iter().sum::<usize>() + spare;
         let lacking = shells.saturating_sub(now.starting + now.waiting);
         if lacking > 0 && now.bare > 0 {
             return Some(Step::StartShell);
@@ -266,6 +269,19 @@ mod tests {
         let mut demand = Demand::default();
         demand.callers[Use::Long as usize] = 1;
         assert_ne!(Budget::new().next(&now, &demand), Some(Step::Lend(Use::Long)));
+    }
+
+    #[test]
+    fn files_do_not_get_the_only_session_on_the_hope_of_another() {
+        let mut budget = Budget::new();
+        budget.refused(&Census { kept: 1, short: 1, ..Census::default() });
+        budget.retry(&Census { kept: 1, short: 1, ..Census::default() });
+        let mut demand = Demand::default();
+        demand.callers[Use::Bare as usize] = 1;
+        for opening in [0, 1] {
+            let now = Census { kept: 1, bare: 1, opening, ..Census::default() };
+            assert_eq!(budget.next(&now, &demand), Some(Step::StartShell));
+        }
     }
 
     #[test]
