@@ -229,8 +229,7 @@ impl Scanner {
         let window = &unread[searched..unread.len().min(MAX_LENGTH)];
         let end = window.find([token.as_bytes(), &[BEL]].concat());
         // Ctrl+C flushes a terminal's output, which can cut a marker short. The next one ends it.
-        let (at, head) =
-            find_head(&window[..end.map_or(window.len(), |end| end + TOKEN_LENGTH)], tokens);
+        let (at, head) = find_head(&window[..end.unwrap_or(window.len())], tokens);
         let (length, marker) = match (head, end) {
             (Some(_), _) => (searched + at, None),
             (None, Some(end)) => {
@@ -248,15 +247,18 @@ impl Scanner {
     }
 }
 
-/// Where the first marker starts or might yet start, with its token if all of that has come.
+/// Where the first marker starts or might yet start, with its token if all of that has come. The
+/// first letter of the kind tells it from a field that ends in the introducer.
 fn find_head(bytes: &[u8], tokens: &[Token]) -> (usize, Option<Token>) {
     for at in memchr::memchr_iter(INTRODUCER[0], bytes) {
         let head = &bytes[at..bytes.len().min(at + HEAD_LENGTH)];
         let (introducer, token) = head.split_at(head.len().min(INTRODUCER.len()));
+        let kind = bytes.get(at + HEAD_LENGTH);
         if INTRODUCER.starts_with(introducer)
+            && kind.is_none_or(u8::is_ascii_lowercase)
             && let Some(known) = tokens.iter().find(|known| known.0.starts_with(token))
         {
-            return (at, (head.len() == HEAD_LENGTH).then_some(*known));
+            return (at, kind.map(|_| *known));
         }
     }
     (bytes.len(), None)

@@ -105,3 +105,10 @@ fn an_endless_marker_is_given_up() {
 fn a_relative_directory_is_not_believed() {
     assert_eq!(scan(&printed(OURS, "standing", &[b"etc", b"022"]), 1), []);
 }
+
+#[test]
+fn a_field_may_end_in_the_introducer() {
+    let stream = printed(OURS, "variable", &[INTRODUCER, INTRODUCER]);
+    let marker = Marker::Variable { name: INTRODUCER.into(), value: INTRODUCER.into() };
+    assert_eq!(scan(&stream, 1), [Piece::Marker(OURS, marker)]);
+}
