@@ -15,6 +15,7 @@ mod keyboard;
 mod leave;
 mod level;
 mod lines;
+mod output;
 mod processes;
 mod program;
 mod proof;
