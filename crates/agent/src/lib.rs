@@ -22,6 +22,7 @@ use hopline_workspace::{Error, Terminals};
 
 use self::approval::Approvals;
 use self::audit::Audit;
+pub use self::bound::Tail;
 pub use self::call::{Clearance, Image, Reply};
 pub use self::config::{Config, Policy};
 pub use self::scrub::scrub;

@@ -6,6 +6,7 @@ pub mod files;
 pub mod history;
 pub mod job;
 pub mod server;
+pub mod share;
 pub mod term;
 pub mod terminal;
 
@@ -112,6 +113,8 @@ pub async fn serve(
         history::Show,
         server::Describe,
         server::Stop,
+        share::Run,
+        share::Scrub,
         term::Exec,
         term::List,
         term::Read,

@@ -137,7 +137,7 @@ impl Operation for Reconnect {
 }
 
 /// Joins a caller to the terminal while `work` lasts.
-async fn converse<T>(
+pub(super) async fn converse<T>(
     terminal: &Terminal,
     Call { mut input, output }: Call,
     work: impl Future<Output = Result<T, Error>>,

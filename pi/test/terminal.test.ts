@@ -1,0 +1,65 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { eventually, holds, lacks, root } from "./harness/fleet.ts";
+import { Pi } from "./harness/pi.ts";
+
+test("! and !! run in the terminal's shell, and only ! reaches the model", async (t) => {
+  const pi = await Pi.at(t, ["true"]);
+  await pi.enter("!ssh bastion", "ssh://ops@bastion/home/ops", "[#2 in");
+  await pi.enter("!cd /etc", "ssh://ops@bastion/etc", "[#3 in");
+  await pi.enter(
+    "!seq 3000; printf 'API_TOKEN=%s\\n' $(echo abcdef | md5sum | cut -c-32); false",
+    "[#4 in",
+  );
+  await pi.enter("!!echo private-$((6 * 7))", "private-42", "[#5 in");
+  await pi.enter("!echo begun-$((6 * 7)); sleep 986", "begun-42");
+  await pi.press("Escape");
+  await pi.see("cancelled");
+  lacks(await root("bastion", "ps -e -o args="), "sleep 986");
+  holds(await pi.sandbox.run("hopline", "history"), "cd /etc", "echo private", "sleep 986");
+
+  let turn = await pi.ask("Well?");
+  holds(turn.news, "\n3000\nAPI_TOKEN=", "[#4 in ssh://ops@bastion/etc]", "code 1", "begun-42");
+  const secret = await pi.sandbox.run("sh", "-c", "echo abcdef | md5sum | cut -c-32");
+  lacks(turn.text, secret, "private", "pi-bash");
+  turn = await turn.call(["history_output", { index: 4, limit: 2 }]);
+  holds(turn.news, "1\n2\n");
+  const asked = turn.call(["history_output", { index: 5 }]);
+  await pi.choose("Run", "has not shared this output");
+  holds((await asked).news, "private-42");
+});
+
+test("the footer and the model are told where the terminal is not followed", async (t) => {
+  const pi = await Pi.at(t, ["ssh bastion"]);
+  const assertTold = async (footer: string, words: string) => {
+    await pi.see(footer);
+    const turn = await pi.ask("And now?");
+    holds(turn.news, words);
+    await pi.finish(turn, `Seen ${words.length}.`);
+  };
+  const type = (line: string) => pi.sandbox.run("hopline", "term", "exec", "main", line);
+
+  await type("command ssh app");
+  await assertTold("not followed: command ssh app", "is running `command ssh app`");
+  await eventually(async () => {
+    holds(await pi.sandbox.run("hopline", "term", "screen", "main"), "deploy@app");
+  });
+  await type("exit");
+  await pi.seeNo("not followed");
+
+  t.after(() => root("bastion", "usermod -s /bin/bash svc"));
+  await root("bastion", "usermod -s /bin/dash svc");
+  await type("sudo -i -u svc");
+  await assertTold("Pending ssh://svc@bastion", "where tools cannot act");
+
+  // The server's end of this terminal's own connection.
+  const server = await pi.sandbox.run("hopline", "exec", "pgrep -u ops -x sshd-session");
+  await root("bastion", `kill -KILL ${server}`);
+  await assertTold("unavailable, /hopline reconnect", "It is unavailable");
+  await pi.enter("!hostname", "Bash command failed");
+
+  await pi.enter("/hopline reset", "Close terminal main");
+  await pi.press("Enter");
+  await pi.see(`file://${pi.sandbox.cwd} ·`);
+  assert.equal(await pi.sandbox.run("hopline", "exec", "hostname"), "laptop");
+});
