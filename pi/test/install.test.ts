@@ -30,7 +30,7 @@ const SOURCES: Record<string, (sandbox: Sandbox) => Promise<string>> = {
     spawn("git", serve, { env: sandbox.env, stdio: "ignore" }).unref();
     const url = "git://localhost/me/hopline";
     await eventually(() => sandbox.run("git", "ls-remote", url));
-    return url;
+    return `git:${url}`;
   },
 };
 

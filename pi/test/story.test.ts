@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { eventually, folder, holds, lacks, root } from "./harness/fleet.ts";
-import { Pi } from "./harness/pi.ts";
+import { COLUMNS, Pi } from "./harness/pi.ts";
+import { draw } from "./harness/picture.ts";
 
 const SHOP = String.raw`
 printf 'listen = 8080\nworkers = sixteen\n' >shop.conf
@@ -29,7 +30,8 @@ test("the whole story, from /hopline to an edit as root and back", async (t) => 
   await pi.enter("ssh app", "deploy@app:~$");
   await pi.enter("sudo -i", "root@app:~#");
   await pi.enter("cd /etc/shop", "root@app:/etc/shop#");
-  await pi.enter("./check", "must be a number");
+  await pi.enter("./check", "must be a number\nroot@app");
+  const terminal = await pi.capture();
   await pi.press("C-]");
   await pi.see("ssh://root@app/etc/shop", "a draft");
   await pi.type("!");
@@ -54,8 +56,8 @@ test("the whole story, from /hopline to an edit as root and back", async (t) => 
   const edits = [{ oldText: "sixteen", newText: "16" }];
   const edited = turn.call(["edit", { path: "shop.conf", edits }]);
   await pi.see("ran unasked", "→ Run");
-  const picture = process.env.HOPLINE_TEST_CAPTURE;
-  if (picture) writeFileSync(picture, await pi.tmux("capture-pane", "-p", "-e", "-N"));
+  const picture = process.env.HOPLINE_TEST_PICTURE;
+  if (picture) writeFileSync(picture, draw([terminal, await pi.capture()], COLUMNS));
   await pi.choose("Run", "root on app", "edit shop.conf", "+ 16");
   await pi.finish(await edited, "It is fixed.");
   await pi.see("+2 workers = 16", "approved · ssh://root@app/etc/shop");

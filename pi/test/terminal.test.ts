@@ -37,7 +37,7 @@ test("the footer and the model are told where the terminal is not followed", asy
     holds(turn.news, words);
     await pi.finish(turn, `Seen ${words.length}.`);
   };
-  const type = (line: string) => pi.sandbox.run("hopline", "term", "exec", "main", line);
+  const type = (line: string) => pi.sandbox.run("hopline", "term", "write", "main", `${line}\r`);
 
   await type("command ssh app");
   await assertTold("not followed: command ssh app", "is running `command ssh app`");

@@ -83,7 +83,11 @@ export class Sandbox {
 
   /** A program's output. It must succeed. */
   async run(program: string, ...words: string[]): Promise<string> {
-    const running = promisify(execFile)(program, words, { cwd: this.cwd, env: this.env });
+    const running = promisify(execFile)(program, words, {
+      cwd: this.cwd,
+      env: this.env,
+      maxBuffer: 1 << 26,
+    });
     running.child.stdin?.end();
     return (await running).stdout.trimEnd();
   }

@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { CHECKOUT, eventually, holds, lacks, Sandbox, type Scope } from "./fleet.ts";
 import { Model, type Turn } from "./model.ts";
 
+export const COLUMNS = 120;
+
 export class Pi {
   readonly sandbox: Sandbox;
   readonly model: Model;
@@ -12,12 +14,13 @@ export class Pi {
   static async start(scope: Scope, prepare?: (sandbox: Sandbox) => unknown, rows = 60) {
     const sandbox = new Sandbox(scope);
     const pi = new Pi(sandbox, await Model.start(scope, sandbox));
+    sandbox.env.COLORTERM = "truecolor";
     await prepare?.(sandbox);
     const config = sandbox.write(
       "tmux.conf",
       "set -g extended-keys on\nset -g extended-keys-format csi-u\n",
     );
-    const size = ["-x", "120", "-y", String(rows)];
+    const size = ["-x", String(COLUMNS), "-y", String(rows)];
     await pi.tmux("-f", config, "new-session", "-d", ...size, "pi", "--extension", CHECKOUT);
     await pi.see("scripted");
     return pi;
@@ -45,6 +48,11 @@ export class Pi {
 
   screen(): Promise<string> {
     return this.tmux("capture-pane", "-p");
+  }
+
+  /** The screen with its colours. */
+  capture(): Promise<string> {
+    return this.tmux("capture-pane", "-p", "-e", "-N");
   }
 
   /** Waits until the screen shows all of these. */
