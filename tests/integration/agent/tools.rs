@@ -85,6 +85,7 @@ fn output_is_bounded_and_scrubbed_and_files_are_not() {
 
 #[test]
 fn a_jobs_end_is_told() {
+    let _tidy = crate::jobs::tidy(BASTION);
     let hopline = Hopline::new().walk(&["ssh bastion"]);
     let mut mcp = Mcp::start(&hopline);
     let started = mcp.ok("job_start", json!({"command": "sleep 0.3; echo built; exit 7"}));
