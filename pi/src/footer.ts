@@ -12,8 +12,8 @@ export const footer: Feature = (pi, session) => {
   });
 };
 
-function describe({ status, text }: Sight, theme: Theme): string[] {
-  if (!status) return [theme.fg("error", printable(text))];
+function describe({ status }: Sight, theme: Theme): string[] {
+  if (!status) return [theme.fg("error", "No workspace: the terminal has ended")];
   const { active, pending, foreground } = status;
   const parts = [theme.bold(theme.fg(active.user === "root" ? "warning" : "accent", active.uri))];
   if (active.state === "unavailable") {

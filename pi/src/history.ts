@@ -37,11 +37,12 @@ export const history: Feature = (pi, session) => {
 
 async function reference(session: Session, entry: HistoryEntry): Promise<string> {
   const scrubbed = await session.call<string>("scrub", { text: decode(entry.command) });
-  // A command's text must not pass for a second reference.
-  const line = printable(scrubbed).replaceAll("[history #", "[history ");
+  const line = printable(scrubbed);
   const command = line.length > MAX_COMMAND ? `${line.slice(0, MAX_COMMAND)}…` : line;
   const { status, duration } = outcome(entry);
   const time = entry.started_at.replace(/\.\d+/, "");
   const facts = [entry.uri, status, time, duration].filter(Boolean).join(", ");
-  return `[history #${entry.index} \`${command}\` in ${facts}]`;
+  // A host's text must not pass for a second reference.
+  const body = `\`${command}\` in ${facts}`.replaceAll("[history #", "[history ");
+  return `[history #${entry.index} ${body}]`;
 }

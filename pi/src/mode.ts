@@ -50,8 +50,10 @@ export function mode(pi: ExtensionAPI): Session | undefined {
       obey(words, ctx).catch((error) => ctx.ui.notify(messageOf(error), "error")),
   });
   pi.on("session_start", (_, ctx) => {
-    if (session && !isMarked(ctx)) pi.appendEntry(MARK);
     if (!session && isMarked(ctx)) ctx.ui.notify(OFF, "warning");
+  });
+  pi.on("before_agent_start", (_, ctx) => {
+    if (session && !isMarked(ctx)) pi.appendEntry(MARK);
   });
   pi.on("session_shutdown", ({ reason }) => {
     if (reason === "quit") state.client?.close();
@@ -127,10 +129,14 @@ function turnOff(ctx: ExtensionCommandContext): Promise<void> {
 async function become(next: Session | undefined, change: () => Promise<{ cancelled: boolean }>) {
   const previous = state.current;
   state.current = next;
-  const { cancelled } = await change();
-  if (cancelled) state.current = previous;
-  const left = cancelled ? next : previous;
-  if (left && !left.owned) left.close();
+  let changed = false;
+  try {
+    changed = !(await change()).cancelled;
+  } finally {
+    if (!changed) state.current = previous;
+    const left = changed ? previous : next;
+    if (left && !left.owned) left.close();
+  }
 }
 
 async function reset(session: Session, ctx: ExtensionContext): Promise<void> {

@@ -42,12 +42,17 @@ export interface Resources {
 
 export class Project {
   readonly #session: Session;
+  /** Pi's own directory, if the user has declined its skills and prompts. */
+  #distrusted: string | undefined;
   #last: { place: string; resources: Promise<Resources> } | undefined;
 
   constructor(pi: ExtensionAPI, session: Session) {
     this.#session = session;
-    // Fetched ahead, so that completion has them.
-    watch(pi, session, "sight", () => void this.current());
+    watch(pi, session, "sight", (ctx) => {
+      this.#distrusted = ctx.isProjectTrusted() ? undefined : ctx.cwd;
+      // Fetched ahead, so that completion has them.
+      void this.current();
+    });
   }
 
   current(): Promise<Resources> {
@@ -61,7 +66,9 @@ export class Project {
     if (this.#last?.place !== place) {
       this.#last = { place, resources: new Reader(this.#session, where).all() };
     }
-    return this.#last.resources;
+    const resources = await this.#last.resources;
+    const declined = where.route.length === 0 && where.cwd === this.#distrusted;
+    return declined ? { ...resources, skills: [], prompts: [] } : resources;
   }
 
   forget(): void {

@@ -14,22 +14,21 @@ export function prompts(pi: ExtensionAPI, project: Project, local: LocalFiles): 
   const expand = async (text: string) => {
     const [, name, rest = ""] = /^\/(\S+)\s*(.*)$/s.exec(text) ?? [];
     if (!name) return text;
+    const own = pi.getCommands().find((it) => it.name === name);
     // A host cannot take over a command that is the user's own.
-    const own = pi
-      .getCommands()
-      .find((it) => it.name === name && it.sourceInfo.scope !== "project");
-    if (own?.source === "skill") {
-      const path = local.offerSkill(own.sourceInfo.path).filePath;
-      const [skill] = parse({ path, content: await readFile(own.sourceInfo.path, "utf8") });
-      return skill ? invoke({ ...skill, name: name.slice("skill:".length) }, rest) : text;
+    if (!own || own.sourceInfo.scope === "project") {
+      project.forget();
+      const { skills, prompts } = await project.current();
+      const skill = skills.find((it) => `skill:${it.name}` === name);
+      const prompt = prompts.find((it) => it.name === name);
+      if (skill) return invoke(skill, rest);
+      if (prompt) return fill(prompt.body, rest);
     }
-    if (own) return text;
-    project.forget();
-    const { skills, prompts } = await project.current();
-    const skill = skills.find((it) => `skill:${it.name}` === name);
-    const prompt = prompts.find((it) => it.name === name);
-    if (skill) return invoke(skill, rest);
-    return prompt ? fill(prompt.body, rest) : text;
+    if (own?.source !== "skill") return text;
+    // Pi would name it by a bare path, which is in the workspace.
+    const path = local.offerSkill(own.sourceInfo.path).filePath;
+    const [skill] = parse({ path, content: await readFile(own.sourceInfo.path, "utf8") });
+    return skill ? invoke({ ...skill, name: name.slice("skill:".length) }, rest) : text;
   };
 
   pi.on("input", async ({ text }) => {

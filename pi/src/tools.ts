@@ -18,7 +18,7 @@ import { type Details, numberDiff, renderers } from "./rendering.ts";
 import type { Session } from "./session.ts";
 
 /** Here the person moves the workspace, and each request shows it to the model. */
-const HIDDEN = ["acknowledge", "run"];
+const HIDDEN = ["acknowledge", "run", "status"];
 const BUILT_IN = [
   createBashToolDefinition,
   createEditToolDefinition,

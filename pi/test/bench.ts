@@ -19,43 +19,55 @@ function median(samples: number[]): number {
 
 /** A shell does the timing, since Node is slow to start a process. */
 async function timeCli(sandbox: Sandbox, line: string): Promise<number> {
-  const once = `s=$EPOCHREALTIME; hopline ${line} >/dev/null; echo $s $EPOCHREALTIME`;
-  const times = await sandbox.run("bash", "-ec", `for _ in {1..${SAMPLES}}; do ${once}; done`);
-  const pairs = times.split("\n").map((pair) => pair.split(" ").map(Number));
-  return median(pairs.map(([start = 0, end = 0]) => (end - start) * 1000));
+  const script = `s=$EPOCHREALTIME; hopline ${line} >/dev/null; echo $s $EPOCHREALTIME`;
+  const [start = 0, end = 0] = (await sandbox.run("bash", "-ec", script)).split(" ").map(Number);
+  return (end - start) * 1000;
 }
 
-/** Pi's own figure for the tool, and the time from the model's call to its next request. */
-async function timePi(sandbox: Sandbox, model: Model, call: Call, result: string, on: boolean) {
-  const words = ["--extension", CHECKOUT, "--no-session", "--mode", "json"];
-  const printed = sandbox.run("pi", ...words, ...(on ? ["/hopline attach main"] : []), "Go");
+async function converse(sandbox: Sandbox, ...commands: string[]) {
+  const model = await Model.start(scope, sandbox);
+  const words = ["--extension", CHECKOUT, "--no-session", "--mode", "json", ...commands, "Go"];
+  const printed = sandbox.run("pi", ...words);
   let turn = await model.next();
-  const turns = [];
-  while (turns.length < SAMPLES) {
-    const start = performance.now();
-    turn = await turn.call(call);
-    turns.push(performance.now() - start);
-    holds(turn.news, result);
-  }
-  turn.say("Done.");
-  const events = (await printed).split("\n").map((line) => JSON.parse(line));
-  const ends = events.filter(({ type }) => type === "tool_execution_end");
-  return { tool: median(ends.map(({ durationMs }) => durationMs)), turn: median(turns) };
+  return {
+    /** From the model's call to Pi's next request. */
+    async time(call: Call, result: string): Promise<number> {
+      const start = performance.now();
+      turn = await turn.call(call);
+      const elapsed = performance.now() - start;
+      holds(turn.news, result);
+      return elapsed;
+    },
+    /** Pi's own figure for each tool call. */
+    async end(): Promise<number[]> {
+      turn.say("Done.");
+      const events = (await printed).split("\n").map((line) => JSON.parse(line));
+      return events.filter(({ type }) => type === "tool_execution_end").map((it) => it.durationMs);
+    },
+  };
 }
 
 try {
   const sandbox = new Sandbox(scope);
-  const model = await Model.start(scope, sandbox);
   await folder(scope, "bastion", "/srv/bench", "seq 1000 >file");
   await sandbox.walk("ssh bastion");
   const print = (...cells: string[]) => process.stdout.write(`| ${cells.join(" | ")} |\n`);
-  print("Tool", "CLI", "Pi", "Pi's extra", "Whole turn", "Turn with no tool");
+  print("Tool", "CLI", "Pi", "Pi's extra", "Turn", "Bare turn");
   print(...Array(6).fill("---"));
   for (const [line, call, result] of WORK) {
-    const cli = await timeCli(sandbox, line);
-    const { tool, turn } = await timePi(sandbox, model, call, result, true);
-    const bare = await timePi(sandbox, model, ["absent", {}], "not found", false);
-    print(call[0], ...[cli, tool, tool - cli, turn, bare.turn].map((ms) => `${ms.toFixed(1)} ms`));
+    const on = await converse(sandbox, "/hopline attach main");
+    const off = await converse(new Sandbox(scope));
+    // They take turns, so that a change in the machine's load falls on all alike.
+    const samples = { cli: [] as number[], turn: [] as number[], bare: [] as number[] };
+    while (samples.cli.length < SAMPLES) {
+      samples.cli.push(await timeCli(sandbox, line));
+      samples.bare.push(await off.time(["absent", {}], "not found"));
+      samples.turn.push(await on.time(call, result));
+    }
+    await off.end();
+    const [cli, tool] = [median(samples.cli), median(await on.end())];
+    const figures = [cli, tool, tool - cli, median(samples.turn), median(samples.bare)];
+    print(call[0], ...figures.map((ms) => `${ms.toFixed(1)} ms`));
   }
 } finally {
   for (const undo of undos) await undo();

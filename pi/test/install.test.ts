@@ -37,7 +37,11 @@ const SOURCES: Record<string, (sandbox: Sandbox) => Promise<string>> = {
 for (const [name, prepare] of Object.entries(SOURCES)) {
   test(`the package installs from ${name}, and works with nobody at the keyboard`, async (t) => {
     const sandbox = new Sandbox(t);
-    Object.assign(sandbox.env, { npm_config_offline: "true", npm_config_cache: sandbox.path });
+    Object.assign(sandbox.env, {
+      npm_config_offline: "true",
+      npm_config_cache: sandbox.path,
+      npm_config_update_notifier: "false",
+    });
     const model = await Model.start(t, sandbox);
     await sandbox.run("pi", "install", await prepare(sandbox));
     await sandbox.walk("ssh bastion");

@@ -47,7 +47,7 @@ test("instructions, skills, prompts and completion follow the workspace", async 
 
   turn = await beside;
   await pi.sandbox.walk("cd src");
-  turn = await turn.call(["status", {}]);
+  turn = await turn.call(["job_list", {}]);
   holds(turn.text, "Remote rule", "Inner rule");
   await pi.finish(turn, "Moved.");
 

@@ -17,7 +17,11 @@ chmod 700 . check; chmod 600 shop.conf`;
 
 test("the whole story, from /hopline to an edit as root and back", async (t) => {
   await folder(t, "app", "/etc/shop", SHOP);
-  const pi = await Pi.start(t, undefined, 46);
+  for (const host of ["bastion", "app"]) {
+    t.after(() => root(host, "rm /home/*/.hushlogin"));
+    await root(host, "for home in /home/*; do touch $home/.hushlogin; done");
+  }
+  const pi = await Pi.start(t, undefined, 37);
   const before = await pi.ask("Remember the walrus");
   lacks(before.text, "Hopline");
   await pi.finish(before, "Noted.");
@@ -30,7 +34,7 @@ test("the whole story, from /hopline to an edit as root and back", async (t) => 
   await pi.enter("ssh app", "deploy@app:~$");
   await pi.enter("sudo -i", "root@app:~#");
   await pi.enter("cd /etc/shop", "root@app:/etc/shop#");
-  await pi.enter("./check", "must be a number\nroot@app");
+  await pi.enter("./check", "must be a number\n[hopline] root@app");
   const terminal = await pi.capture();
   await pi.press("C-]");
   await pi.see("ssh://root@app/etc/shop", "a draft");

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { eventually, holds, lacks, root } from "./harness/fleet.ts";
 import { Pi } from "./harness/pi.ts";
@@ -62,4 +64,64 @@ test("the footer and the model are told where the terminal is not followed", asy
   await pi.press("Enter");
   await pi.see(`file://${pi.sandbox.cwd} ·`);
   assert.equal(await pi.sandbox.run("hopline", "exec", "hostname"), "laptop");
+});
+
+test("Pi's own terminal takes keys during a ! line, starts again after exit, and ends with Pi", async (t) => {
+  const pi = await Pi.start(t);
+  await pi.enter("!echo mine-$((6 * 7))", "mine-42");
+  await pi.enter("/hopline attach absent", "no terminal named absent");
+  await pi.enter("/hopline", "Ctrl+] pi-");
+
+  await pi.enter("!read -rp $((6 * 7))'? ' answer; echo got-$answer", "42?", "Ctrl+] to type");
+  // The key as a terminal with the kitty protocol sends it.
+  await pi.type("\x1b[93;5u");
+  await pi.see("dev@laptop");
+  await pi.enter("yes", "got-yes");
+  await pi.enter("echo second", "second\n[hopline]");
+  await pi.press("C-]");
+  await pi.see("got-yes", "[#1 in");
+
+  await pi.enter("/history", "0 selected", "echo second");
+  await pi.press("Space", "Down", "Space", "Up", "Space");
+  await pi.see("1 selected", "[x]    #1", "→ [ ]    #2");
+  await pi.press("Escape");
+  await pi.seeNo("selected", "[history #");
+
+  await pi.press("C-]");
+  await pi.see("dev@laptop");
+  await pi.enter("exit", "No workspace");
+  await pi.press("C-]");
+  await pi.see("dev@laptop");
+  await pi.press("C-]");
+  await pi.see(`file://${pi.sandbox.cwd} · Ctrl+]`);
+
+  // No model has spoken in the first conversation, so Pi never saved it.
+  await pi.enter("/hopline", "mine-42");
+  await pi.press("C-d");
+  await eventually(async () => {
+    assert.equal(await pi.sandbox.run("hopline", "term", "list", "--json"), "[]");
+  });
+});
+
+test("reconnecting asks for a password at Hopline's prompt, also in Pi's scrolling layout", async (t) => {
+  const pi = await Pi.start(t, (sandbox) => {
+    const settings = JSON.parse(readFileSync(join(sandbox.path, "pi/settings.json"), "utf8"));
+    sandbox.write("pi/settings.json", JSON.stringify({ ...settings, tuiMode: "regular" }));
+  });
+  await pi.enter("/hopline", "Ctrl+] pi-");
+  await pi.press("C-]");
+  await pi.see("dev@laptop");
+  await pi.enter("ssh bastion", "ops@bastion:~$");
+  await pi.enter("su - svc", "Password:");
+  await pi.enter("correct-horse", "svc@bastion:~$");
+  await pi.press("C-]");
+  await pi.see("ssh://svc@bastion/home/svc");
+
+  await pi.sandbox.killDaemon();
+  await pi.see("No workspace");
+  await pi.enter("/hopline reconnect", "Password:");
+  await pi.enter("correct-horse", "ssh://svc@bastion/home/svc · ops@bastion > svc@bastion");
+  const turn = await (await pi.ask("Who?")).call(["bash", { command: "id -un" }]);
+  assert.equal(turn.results.join().trim(), "svc");
+  lacks(turn.text, "correct-horse");
 });

@@ -59,13 +59,12 @@ test("each tool touches only the host that the model last saw", async (t) => {
   turn = await assertActsOn("bastion", "after", turn);
 
   await pi.sandbox.walk("ssh app");
-  turn = await assertActsOn("app", "deeper", await turn.call(["status", {}]));
+  turn = await assertActsOn("app", "deeper", await turn.call(["job_list", {}]));
   await pi.sandbox.walk("exit");
-  turn = await assertActsOn("bastion", "back", await turn.call(["status", {}]));
+  turn = await assertActsOn("bastion", "back", await turn.call(["job_list", {}]));
 
   // A lost link is no way home.
-  const { pid } = JSON.parse(await pi.sandbox.run("hopline", "server", "status", "--json"));
-  process.kill(pid, "SIGKILL");
+  await pi.sandbox.killDaemon();
   turn = await turn.call(...everyTool("lost"));
   for (const result of turn.results) holds(result, "daemon has ended");
   await assertMarks("lost", []);
@@ -117,6 +116,13 @@ test("as root, a change waits to be run, edited or rejected", async (t) => {
     await next;
     assert.equal(await files(), left);
   }
+
+  // All of a long step can be seen.
+  const content = Array.from({ length: 80 }, (_, line) => `line ${line}.\n`).join("");
+  next = (await next).call(["write", { path: "long", content }]);
+  await pi.see("↑↓ to scroll", "→ Run");
+  await pi.press("Down");
+  await pi.choose("Reject", "+ line 79.");
 
   // Output that was not shared, and the local machine, are asked about. Esc rejects.
   for (const call of [

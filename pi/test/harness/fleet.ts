@@ -97,6 +97,11 @@ export class Sandbox {
     for (const line of lines) await this.run("hopline", "run", line);
   }
 
+  async killDaemon(): Promise<void> {
+    const { pid } = JSON.parse(await this.run("hopline", "server", "status", "--json"));
+    process.kill(pid, "SIGKILL");
+  }
+
   write(name: string, content: string, mode = 0o644): string {
     const path = join(this.path, name);
     mkdirSync(dirname(path), { recursive: true });

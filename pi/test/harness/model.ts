@@ -95,7 +95,12 @@ export class Model {
       models: [{ id: "scripted", input: ["text", "image"], contextWindow: 1_000_000 }],
     };
     sandbox.write("pi/models.json", JSON.stringify({ providers: { scripted } }));
-    const settings = { defaultProvider: "scripted", defaultModel: "scripted", quietStartup: true };
+    const settings = {
+      defaultProvider: "scripted",
+      defaultModel: "scripted",
+      quietStartup: true,
+      theme: "dark",
+    };
     sandbox.write("pi/settings.json", JSON.stringify(settings));
     return model;
   }

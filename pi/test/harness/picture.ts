@@ -28,7 +28,7 @@ function restyle(pen: Pen, codes: number[]): Pen {
 function run(text: string, { ink = INK, paper, bold }: Pen, column: number, y: number): string {
   const at = (cells: number) => (PAD + (column + cells) * CELL).toFixed(1);
   const span = (part: string) => ([...part].length * CELL).toFixed(1);
-  const back = `<rect x="${at(0)}" y="${y}" width="${span(text)}" height="${ROW}" fill="${paper}"/>`;
+  const back = `<rect x="${at(0)}" y="${y}" width="${span(text)}" height="${ROW}" fill="${paper}" shape-rendering="crispEdges"/>`;
   const style = `fill="${ink}"${bold ? ' font-weight="bold"' : ""}`;
   // Viewers differ over runs of spaces, so each phrase is placed by itself.
   const phrases = [...text.matchAll(/\S+(?: \S+)*/g)].map(({ 0: phrase, index }) => {
