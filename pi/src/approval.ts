@@ -6,7 +6,7 @@ import { type Feature, watch } from "./feature.ts";
 import type { Decision, Step } from "./protocol.ts";
 import { messageOf } from "./text.ts";
 
-const COLOURS = { "read-only": "success", change: "warning", destructive: "error" } as const;
+export const COLOURS = { "read-only": "success", change: "warning", destructive: "error" } as const;
 const REJECT: Decision = { decision: "reject" };
 
 export const approval: Feature = (pi, session) => {

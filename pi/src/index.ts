@@ -8,10 +8,14 @@ import { context } from "./context.ts";
 import { footer } from "./footer.ts";
 import { handover } from "./handover.ts";
 import { history } from "./history.ts";
+import { live } from "./live.ts";
 import { LocalFiles } from "./local.ts";
 import { mode } from "./mode.ts";
+import { notes } from "./notes.ts";
+import { output } from "./output.ts";
 import { Project } from "./project.ts";
 import { prompts } from "./prompts.ts";
+import { suggest } from "./suggest.ts";
 import { tools } from "./tools.ts";
 import { wakeups } from "./wakeups.ts";
 
@@ -19,6 +23,7 @@ export default function hopline(pi: ExtensionAPI): void {
   const session = mode(pi);
   if (!session) return;
   for (const feature of [footer, approval, handover, bang, history, wakeups]) feature(pi, session);
+  for (const feature of [live, suggest, output, notes]) feature(pi, session);
   const local = new LocalFiles();
   const project = new Project(pi, session);
   tools(pi, session, local);

@@ -99,6 +99,8 @@ pub(crate) struct Call {
     pub progress: mpsc::Sender<Vec<u8>>,
     tag: String,
     seen: Option<ActiveStatus>,
+    /// The person made this call, so it waits for nobody.
+    ordered: bool,
     outcome: Mutex<Outcome>,
 }
 
@@ -118,6 +120,30 @@ impl Session {
         progress: mpsc::Sender<Vec<u8>>,
     ) -> Reply {
         let seen = lock(&self.memory).seen.clone();
+        self.begin(tool, tag, progress, seen).finish(tool, arguments).await
+    }
+
+    /// A call by the person, in the workspace that they saw. The model's calls stay pinned as they were.
+    pub async fn order(
+        self: Arc<Self>,
+        tool: &str,
+        arguments: Value,
+        expect: Expect,
+    ) -> Result<Reply, Error> {
+        let mut seen = self.status().await?.active;
+        (seen.id, seen.cwd) = (expect.id.unwrap_or(seen.id), expect.cwd.unwrap_or(seen.cwd));
+        let mut call = self.begin(tool, String::new(), mpsc::channel(1).0, Some(seen));
+        call.ordered = true;
+        Ok(call.finish(tool, arguments).await)
+    }
+
+    fn begin(
+        self: Arc<Self>,
+        tool: &str,
+        tag: String,
+        progress: mpsc::Sender<Vec<u8>>,
+        seen: Option<ActiveStatus>,
+    ) -> Call {
         let record = Record {
             version: audit::VERSION,
             id: format!("{:016x}", rand::random::<u64>()),
@@ -135,21 +161,7 @@ impl Session {
             result: None,
         };
         let outcome = Mutex::new(Outcome { record, clearance: None, edited: None });
-        let call = Call { session: self, progress, tag, seen, outcome };
-        let mut reply = tools::run(&call, tool, arguments).await.unwrap_or_else(|error| Reply {
-            failure: Some(error.code),
-            ..Reply::text(scrub(&error.message))
-        });
-        let mut outcome = lock(&call.outcome);
-        outcome.record.result = Some(reply.failure.clone().unwrap_or_else(|| "ok".into()));
-        if let Some(script) = &outcome.edited {
-            reply.note(format!("[The user edited the command. What ran was: {}]", scrub(script)));
-        }
-        for news in call.session.take_untold() {
-            reply.note(format!("[Meanwhile: {news}]"));
-        }
-        reply.place = reply.place.or_else(|| call.seen.as_ref().map(place));
-        Reply { clearance: outcome.clearance, ..reply }
+        Call { session: self, progress, tag, seen, ordered: false, outcome }
     }
 }
 
@@ -158,6 +170,23 @@ pub(crate) fn place(ActiveStatus { uri, user, host, route, .. }: &ActiveStatus) 
 }
 
 impl Call {
+    async fn finish(self, tool: &str, arguments: Value) -> Reply {
+        let mut reply = tools::run(&self, tool, arguments).await.unwrap_or_else(|error| Reply {
+            failure: Some(error.code),
+            ..Reply::text(scrub(&error.message))
+        });
+        let mut outcome = lock(&self.outcome);
+        outcome.record.result = Some(reply.failure.clone().unwrap_or_else(|| "ok".into()));
+        if let Some(script) = &outcome.edited {
+            reply.note(format!("[The user edited the command. What ran was: {}]", scrub(script)));
+        }
+        for news in self.session.take_untold() {
+            reply.note(format!("[Meanwhile: {news}]"));
+        }
+        reply.place = reply.place.or_else(|| self.seen.as_ref().map(place));
+        Reply { clearance: outcome.clearance, ..reply }
+    }
+
     pub fn terminals(&self) -> &Terminals {
         &self.session.agents.terminals
     }
@@ -206,6 +235,9 @@ impl Call {
         let policy = agents.config()?.policy(&place.route, privileged);
         let mut waits = action.always_waits || policy.holds(action.verdict.risk);
         let (mut clearance, mut by) = (Clearance::Unasked, "policy".to_owned());
+        if self.ordered {
+            (waits, clearance, by) = (false, Clearance::Approved, hopline_workspace::local_user());
+        }
         {
             let record = &mut lock(&self.outcome).record;
             (record.uri, record.user) = (place.uri.clone(), place.user.clone());

@@ -10,6 +10,7 @@ mod bound;
 mod call;
 mod config;
 mod live;
+pub mod notes;
 mod scrub;
 mod session;
 pub mod tools;
@@ -25,6 +26,7 @@ use self::audit::Audit;
 pub use self::bound::Tail;
 pub use self::call::{Clearance, Image, Reply};
 pub use self::config::{Config, Policy};
+use self::notes::Notes;
 pub use self::scrub::scrub;
 pub use self::session::{Notice, Profile, Session, SessionId, Sight, describe};
 
@@ -33,6 +35,7 @@ pub struct Agents {
     pub terminals: Arc<Terminals>,
     pub approvals: Approvals,
     pub audit: Audit,
+    pub notes: Notes,
     config: PathBuf,
     live: live::Registry,
     sessions: Mutex<HashMap<SessionId, Weak<Session>>>,
@@ -41,8 +44,9 @@ pub struct Agents {
 impl Agents {
     pub fn new(terminals: Arc<Terminals>, data: &Path, config: PathBuf) -> Arc<Self> {
         let audit = Audit::open(&data.join("audit.jsonl"));
+        let notes = Notes::at(data.join("notes.json"));
         let (approvals, live, sessions) = Default::default();
-        Arc::new(Self { terminals, approvals, audit, config, live, sessions })
+        Arc::new(Self { terminals, approvals, audit, notes, config, live, sessions })
     }
 
     /// Read each time, so that an edit applies to the next step.

@@ -98,7 +98,7 @@ export class Pi {
     await this.see(...expected, "←→ Enter");
     await eventually(async () => {
       const options = (await this.screen()).split("\n").find((line) => line.includes("←→ Enter"));
-      holds(options ?? "", "→ R");
+      holds(options?.replace("←→", "") ?? "", "→ ");
     });
     const line = (await this.screen()).split("\n").find((it) => it.includes("←→ Enter")) ?? "";
     const steps = line.replace("→ ", "").trim().split(/ {2,}/).indexOf(option);

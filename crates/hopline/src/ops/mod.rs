@@ -5,6 +5,8 @@ pub mod doctor;
 pub mod files;
 pub mod history;
 pub mod job;
+pub mod live;
+pub mod notes;
 pub mod server;
 pub mod share;
 pub mod term;
@@ -111,6 +113,13 @@ pub async fn serve(
         history::List,
         history::Output,
         history::Show,
+        live::Order,
+        live::Recent,
+        live::Watch,
+        notes::Add,
+        notes::Delete,
+        notes::List,
+        notes::Recall,
         server::Describe,
         server::Stop,
         share::Run,

@@ -50,7 +50,7 @@ impl Terminal {
 
     /// Lets an agent type again, after a person has.
     pub fn hand_back(&self) {
-        self.mailbox.post(|driver| driver.keyboard.taken_over = false);
+        self.mailbox.post(|driver| driver.set_taken_over(false));
     }
 }
 
@@ -89,6 +89,12 @@ impl Feed {
 }
 
 impl Driver {
+    pub fn set_taken_over(&mut self, taken_over: bool) {
+        if std::mem::replace(&mut self.keyboard.taken_over, taken_over) != taken_over {
+            self.display.tap.changed.send_replace(());
+        }
+    }
+
     fn stay(&self) -> Stay {
         Stay(self.last_level, self.top())
     }

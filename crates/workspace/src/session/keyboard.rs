@@ -97,7 +97,9 @@ impl Driver {
         // A viewer's terminal sends sequences by itself: answers, focus, the mouse.
         let is_key =
             input.bytes.len() == 1 || input.bytes.first().is_some_and(|first| *first != 0x1b);
-        self.keyboard.taken_over |= typist == Typist::Person && is_key;
+        if typist == Typist::Person && is_key {
+            self.set_taken_over(true);
+        }
         if typist == Typist::Person && self.machine.is_stranded() {
             self.keyboard.person_entered |= input.bytes.find_byteset("\r\n").is_some();
         }

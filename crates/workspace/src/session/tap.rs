@@ -189,7 +189,8 @@ impl Terminal {
         }
     }
 
-    pub(super) async fn changes(&self) -> Result<watch::Receiver<()>, Error> {
+    /// Touched whenever the terminal has printed, ended or changed hands.
+    pub async fn changes(&self) -> Result<watch::Receiver<()>, Error> {
         self.mailbox.call(|driver| driver.display.tap.changed.subscribe()).await
     }
 }

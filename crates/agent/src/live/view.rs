@@ -1,0 +1,84 @@
+//! A session's live terminals as a person sees them. Nothing here is scrubbed, or meant for a model.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::select_all;
+use hopline_workspace::Error;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::{Live, LiveTerminal};
+use crate::Session;
+
+/// The least time between two views, so that a flood of output costs little.
+const FRAME: Duration = Duration::from_millis(50);
+const ROWS: usize = 12;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct View {
+    pub id: String,
+    pub label: String,
+    pub uri: String,
+    /// It was started as a live terminal, and is not one of the person's own.
+    pub owned: bool,
+    /// The last rows of its screen, or those that end at the cursor.
+    pub rows: Vec<String>,
+    pub taken_over: bool,
+    /// It has exited, been closed, or gone to another host or user.
+    pub ended: bool,
+    pub exit_code: Option<u8>,
+}
+
+impl Session {
+    /// Shows the live terminals, oldest first, and again whenever they change, until `show` fails.
+    /// Those that an agent of the same name has left behind become this session's.
+    pub async fn watch_live<Shown: Future<Output = Result<(), Error>>>(
+        self: Arc<Self>,
+        show: impl Fn(Vec<View>) -> Shown,
+    ) -> Result<(), Error> {
+        let registry = &self.agents.live;
+        registry.adopt(&self).await;
+        let mut shown = None;
+        loop {
+            // Each is subscribed to before it is read, so that no change falls in between.
+            let (mut changes, mut views) = (vec![registry.changed.subscribe()], Vec::new());
+            for live in registry.of(&self) {
+                let Some(held) = &live.terminal else { continue };
+                let changed = held.terminal.changes().await;
+                let view = view(&live, held).await;
+                changes.extend(changed.ok().filter(|_| !view.ended));
+                views.push(view);
+            }
+            if shown.as_ref() != Some(&views) {
+                shown = Some(views.clone());
+                show(views).await?;
+            }
+            let next = |changed| Box::pin(watch::Receiver::changed(changed));
+            _ = select_all(changes.iter_mut().map(next)).await;
+            tokio::time::sleep(FRAME).await;
+        }
+    }
+}
+
+async fn view(live: &Live, held: &LiveTerminal) -> View {
+    let snapshot = held.terminal.snapshot().await.ok();
+    let present = live.standing().await.is_ok();
+    let snapshot = snapshot.filter(|_| present);
+    let rows = snapshot.as_ref().map(|snapshot| {
+        let rows: Vec<_> = snapshot.screen.lines().collect();
+        let first = rows.len().saturating_sub(ROWS).min(snapshot.cursor.y.into());
+        rows.into_iter().skip(first).take(ROWS).map(str::to_owned).collect()
+    });
+    let exit_code = held.terminal.exit_status();
+    View {
+        id: live.id.clone(),
+        label: live.label.clone(),
+        uri: live.uri.clone(),
+        owned: held.owned,
+        rows: rows.unwrap_or_default(),
+        ended: snapshot.is_none() || exit_code.is_some(),
+        taken_over: snapshot.is_some_and(|snapshot| snapshot.activity.taken_over),
+        exit_code,
+    }
+}
