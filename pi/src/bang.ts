@@ -3,10 +3,15 @@
 // Pi keeps whatever it is given as the command's output, and shows that to the model. So it is given
 // only the daemon's scrubbed result, and the person watches the real output in a widget meanwhile.
 
-import { DEFAULT_MAX_BYTES, truncateTail } from "@earendil-works/pi-coding-agent";
+import {
+  DEFAULT_MAX_BYTES,
+  type ExtensionUIContext,
+  truncateTail,
+} from "@earendil-works/pi-coding-agent";
 import type { Feature } from "./feature.ts";
 import { follow } from "./progress.ts";
 import type { Ran } from "./protocol.ts";
+import type { Session } from "./session.ts";
 import { plainLines } from "./text.ts";
 
 const WIDGET = "hopline-bang";
@@ -22,31 +27,42 @@ export const bang: Feature = (pi, session) => {
       async exec(line, _cwd, { onData, signal }) {
         const where = session.sight.status?.active;
         if (!where) throw new Error(session.sight.text);
-        const hint = ui.theme.fg("dim", "Ctrl+] to type into it");
-        const live = follow((output) =>
-          ui.setWidget(WIDGET, [...plainLines(output).slice(-LIVE_LINES), hint]),
-        );
-        const leaving = new AbortController();
-        const { reply, send } = session.start<Ran>(
-          "agent.run",
-          { line, expect: where.id, share: !excludeFromContext },
-          { onData: live.push, signal: leaving.signal },
-        );
-        signal?.addEventListener("abort", () => {
-          send("interrupt");
-          setTimeout(() => leaving.abort(), GRACE_MS).unref();
-        });
-        const ran = await reply.finally(() => {
-          live.stop();
-          ui.setWidget(WIDGET, undefined);
-        });
-        if (ran.error && !ran.text) throw new Error(ran.error);
+        const params = { line, expect: where.id, share: !excludeFromContext };
+        const ran = await typeLine(session, ui, params, signal);
         onData(Buffer.from(report(ran, where.uri)));
         return { exitCode: ran.exit_code };
       },
     },
   }));
 };
+
+/** Runs a line in the terminal while the person watches. `signal` interrupts it. */
+export async function typeLine(
+  session: Session,
+  ui: ExtensionUIContext,
+  params: { line: string; expect: number; share: boolean },
+  signal?: AbortSignal,
+): Promise<Ran> {
+  const hint = ui.theme.fg("dim", "Ctrl+] to type into it");
+  const live = follow((output) =>
+    ui.setWidget(WIDGET, [...plainLines(output).slice(-LIVE_LINES), hint]),
+  );
+  const leaving = new AbortController();
+  const { reply, send } = session.start<Ran>("agent.run", params, {
+    onData: live.push,
+    signal: leaving.signal,
+  });
+  signal?.addEventListener("abort", () => {
+    send("interrupt");
+    setTimeout(() => leaving.abort(), GRACE_MS).unref();
+  });
+  const ran = await reply.finally(() => {
+    live.stop();
+    ui.setWidget(WIDGET, undefined);
+  });
+  if (ran.error && !ran.text) throw new Error(ran.error);
+  return ran;
+}
 
 function report({ text, error, indexes }: Ran, uri: string): string {
   const { content, truncated } = truncateTail(text.trimEnd(), { maxBytes: MAX_BYTES });

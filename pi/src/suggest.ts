@@ -2,10 +2,11 @@
 
 import { BorderedLoader, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { COLOURS } from "./approval.ts";
+import { typeLine } from "./bang.ts";
 import { message, quoted, reporting, standing, textOf } from "./command.ts";
 import { choose } from "./dialog.ts";
 import type { Feature } from "./feature.ts";
-import type { Ran, Step, Workspace } from "./protocol.ts";
+import type { Step, Workspace } from "./protocol.ts";
 import { pinnedTo, type Session } from "./session.ts";
 import { printable } from "./text.ts";
 
@@ -23,13 +24,10 @@ export const suggest: Feature = (pi, session) => {
       const draft = await busy(ctx, "Writing it", (signal) => write(ctx, wish, where, signal));
       const line = await review(ctx, session, draft, where);
       if (!line) return;
-      const ran = await busy(ctx, "Running it. Ctrl+] to type into it.", (signal) => {
-        const params = { ...pinnedTo(where), line, share: true };
-        const { reply, send } = session.start<Ran>("agent.run", params, {});
-        signal?.addEventListener("abort", () => send("interrupt"));
-        return reply;
-      });
-      if (ran.error && !ran.text) throw new Error(ran.error);
+      const params = { ...pinnedTo(where), line, share: true };
+      const ran = await busy(ctx, "Running it", (signal) =>
+        typeLine(session, ctx.ui, params, signal),
+      );
       const shown = await session.call<string>("scrub", { text: line });
       const title = `The user ran \`${shown}\` in ${where.uri}: ${ran.error ?? `exit ${ran.exit_code}`}.`;
       pi.sendMessage(message(quoted(`${title} Its output follows.`, ran.text)));

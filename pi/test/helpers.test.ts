@@ -10,7 +10,7 @@ test("the small helpers", async (t) => {
     t,
     "bastion",
     "/srv/help",
-    "echo API_TOKEN=hunter2hunter2 >env; touch old; chmod a+w .",
+    "echo API_TOKEN=hunter2hunter2 >env; touch old; chown -R ops .",
   );
   const pi = await Pi.at(t, ["ssh bastion", "cd /srv/help", "cat env"]);
 
@@ -36,7 +36,9 @@ test("the small helpers", async (t) => {
       turn.say("```sh\nrm -v old\n```");
       await pi.choose("Run", "Run this as ops on bastion", "rm -v old", "destructive:");
       await pi.choose(answer, "Really run it");
-      await (answer === "Reject" ? pi.seeNo("Really run it") : pi.see("removed 'old'"));
+      await (answer === "Reject"
+        ? pi.seeNo("Really run it")
+        : pi.see("The user ran", "removed 'old'"));
       assert.equal(await root("bastion", "ls /srv/help | xargs"), left);
     }
     holds(await pi.sandbox.run("hopline", "history"), "rm -v old");

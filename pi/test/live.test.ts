@@ -114,6 +114,12 @@ test("live terminals under sudo -i", async (t) => {
     await pi.finish(await turn.call(["terminal_close", { id }]), "Stopped.");
     await eventually(async () => lacks(await root("bastion", "ps -e -o args="), "http.server"));
   });
+
+  await t.test("the person attaches to a tmux session on the host", async (t) => {
+    t.after(() => root("bastion", "tmux kill-session -t =shared"));
+    await root("bastion", "tmux new-session -d -s shared 'echo in-tmux; exec sleep 600'");
+    await pi.enter("/live tmux shared", "│ in-tmux");
+  });
 });
 
 test("what a person starts needs no approval, and is found again after a restart", async (t) => {
@@ -121,12 +127,17 @@ test("what a person starts needs no approval, and is found again after a restart
   const echoer = `agents.echoer = ["sh", "-c", 'echo "got $0"; read line']`;
   pi.sandbox.write("hopline/config.toml", `${echoer}\n[[route]]\nmatch = "**"\npolicy = "ask"`);
   await pi.enter("/hopline", "Ctrl+] pi-");
-  await pi.enter("/live run echo up-$((6 * 7)); exec sleep 600", "│ up-42");
+  await pi.press("M-r");
+  await pi.see("Run in file://");
+  await pi.enter("echo up-$((6 * 7)); exec sleep 600", "│ up-42");
   const id = idIn(await pi.screen());
   await pi.press("M-x");
   await pi.see("1 detached");
   await pi.seeNo("│ up-42");
-  await pi.enter(`/live attach ${id}`, "│ up-42");
+  await pi.press("M-a");
+  await pi.see("Attach to", id);
+  await pi.press("Down", "Enter");
+  await pi.see("│ up-42");
 
   await pi.tmux("respawn-pane", "-k", "pi", "--extension", CHECKOUT);
   await pi.seeNo("Ctrl+] pi-");
