@@ -22,7 +22,7 @@ pub struct View {
     pub uri: String,
     /// It was started as a live terminal, and is not one of the person's own.
     pub owned: bool,
-    /// The last rows of its screen, or those that end at the cursor.
+    /// The first rows of its screen that are not blank, scrolled as far as the cursor.
     pub rows: Vec<String>,
     pub taken_over: bool,
     /// It has exited, been closed, or gone to another host or user.
@@ -66,9 +66,10 @@ async fn view(live: &Live, held: &LiveTerminal) -> View {
     let present = live.standing().await.is_ok();
     let snapshot = snapshot.filter(|_| present);
     let rows = snapshot.as_ref().map(|snapshot| {
-        let rows: Vec<_> = snapshot.screen.lines().collect();
-        let first = rows.len().saturating_sub(ROWS).min(snapshot.cursor.y.into());
-        rows.into_iter().skip(first).take(ROWS).map(str::to_owned).collect()
+        let (rows, is_used) = (snapshot.screen.lines(), |row: &&str| !row.is_empty());
+        let to_cursor = rows.clone().take(usize::from(snapshot.cursor.y) + 1).filter(is_used);
+        let first = to_cursor.count().saturating_sub(ROWS);
+        rows.filter(is_used).skip(first).take(ROWS).map(str::to_owned).collect()
     });
     let exit_code = held.terminal.exit_status();
     View {
