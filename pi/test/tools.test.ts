@@ -125,12 +125,13 @@ test("as root, a change waits to be run, edited or rejected", async (t) => {
   await pi.choose("Reject", "+ line 79.");
 
   // Output that was not shared, and the local machine, are asked about. Esc rejects.
-  for (const call of [
-    ["history_output", { index: 1 }],
-    ["read", { path: "file:///etc/hostname" }],
-  ] as Call[]) {
+  const reads: [Call, reason: string][] = [
+    [["history_output", { index: 1 }], "has not shared"],
+    [["read", { path: "file:///etc/hostname" }], "reaches the local machine"],
+  ];
+  for (const [call, reason] of reads) {
     next = (await next).call(call);
-    await pi.see("Approve this step?", "read-only:");
+    await pi.see("Approve this step?", reason);
     await pi.press("Escape");
     holds((await next).news, "rejected");
   }
