@@ -5,14 +5,14 @@ use super::*;
 #[test]
 fn include_match_and_tokens_give_the_values_of_ssh() {
     let _key = BASTION.change(
-        "cd /home/ops; cp -a .ssh/id_ed25519 'key for deploy@app'; cp -a .ssh/known_hosts 'known hosts'",
-        "cd /home/ops; rm 'key for deploy@app' 'known hosts'",
+        "cd /home/ops; cp -a .ssh/id_ed25519 'key for deploy@app'; cp -a .ssh/known_hosts listed",
+        "cd /home/ops; rm 'key for deploy@app' listed",
     );
     let _included = BASTION
         .put("/home/ops/.ssh/more", "Match final host app\n User deploy\n SetEnv LC_A=\"b c\"\n");
     let _config = BASTION.ssh_config(
         "Include more\nHost short\n HostName app\n IdentitiesOnly yes\n SendEnv LC_SENT\n \
-         IdentityFile \"%d/key for %r@%h\"\n UserKnownHostsFile \"~/known hosts\"",
+         IdentityFile \"%d/key for %r@%h\"\n UserKnownHostsFile ~/listed",
     );
     let mut both = SideBySide::new();
     both.enter("bastion", &[], "ops@bastion", IN_PROCESS);

@@ -137,3 +137,24 @@ fn a_key_restricted_to_a_route_works_along_it_and_nowhere_else() {
     both.leave();
     both.each("ssh-agent -k");
 }
+
+#[test]
+fn a_socket_is_kept_only_where_nobody_else_can_swap_it() {
+    let other = BASTION.user("bash");
+    let hopline = Hopline::new().walk(&["ssh bastion", "export XDG_RUNTIME_DIR=/var/tmp/run"]);
+    for (owner, mode, is_used) in [
+        ("ops", "700", true),
+        ("root", "1777", true),
+        ("ops", "777", false),
+        ("ops", "770", false),
+        (&*other.name, "1777", false),
+    ] {
+        let make = format!("install -d -o {owner} -m {mode} /var/tmp/run");
+        let _folder = BASTION.change(&make, "rm -rf /var/tmp/run");
+        hopline.run("ssh -E /dev/null app");
+        assert_eq!(hopline.exec("uname -n"), "app");
+        let sockets = BASTION.root("find /var/tmp/run -name ssh");
+        assert_eq!(!sockets.is_empty(), is_used, "{owner} {mode}");
+        hopline.run("exit");
+    }
+}

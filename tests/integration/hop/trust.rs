@@ -113,8 +113,46 @@ fn a_host_certificate_needs_its_authority_name_and_dates() {
     );
     know(&both, &format!("@cert-authority * {}\n", host_key(APP)));
     both.fails(&format!("{strictly} certs"), &[], REFUSED);
-    for revoked in [authority.clone(), host_key(CERTS)] {
+    let certificate = CERTS.root("cat /etc/ssh/ssh_host_ed25519_key-cert.pub");
+    for revoked in [authority.clone(), host_key(CERTS), certificate] {
         know(&both, &format!("@cert-authority * {authority}\n@revoked * {revoked}\n"));
         both.fails(&format!("{strictly} certs"), &[], "REVOKED HOST KEY");
     }
+}
+
+#[test]
+fn a_certificate_that_does_not_name_the_host_exactly_is_left_to_ssh() {
+    let authority = CERTS.root("cat /etc/ssh/authority.pub");
+    for principals in ["-n 'cer*'", ""] {
+        let _loose = CERTS.change(
+            &format!(
+                "cd /etc/ssh; cp ssh_host_ed25519_key.pub loose.pub
+                 ssh-keygen -q -s authority -I loose -h {principals} loose.pub"
+            ),
+            "rm /etc/ssh/loose.pub /etc/ssh/loose-cert.pub",
+        );
+        let sshd = CERTS.bare_sshd(
+            "HostKey /etc/ssh/ssh_host_ed25519_key\nHostCertificate /etc/ssh/loose-cert.pub\n\
+             TrustedUserCAKeys /etc/ssh/authority.pub",
+        );
+        let mut both = SideBySide::new();
+        know(&both, &format!("@cert-authority * {authority}\n"));
+        let args = format!("{OWN_LIST} -o StrictHostKeyChecking=yes {}", sshd.destination());
+        if ask(&mut both.seats[0], &format!("ssh {args} echo let in")).ends_with("let in") {
+            both.enter(&args, &[], "ops@certs", DELEGATED);
+        } else {
+            both.fails(&args, &[], REFUSED);
+        }
+    }
+}
+
+#[test]
+fn lists_that_could_be_one_name_or_two_are_left_to_ssh() {
+    let mut both = SideBySide::new();
+    let args =
+        "-o \"UserKnownHostsFile $HOME/absent $SEAT\" -o StrictHostKeyChecking=accept-new bastion";
+    know(&both, &format!("@revoked * {}\n", host_key(BASTION)));
+    both.fails(args, &[], "REVOKED HOST KEY");
+    know(&both, &format!("bastion {}\n", host_key(BASTION)));
+    both.enter(args, &[], "ops@bastion", DELEGATED);
 }

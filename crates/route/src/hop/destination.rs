@@ -64,6 +64,7 @@ impl Destination {
         };
         let lists = |name| {
             let files = split_paths(config.get(name).unwrap_or_default());
+            let files = files.ok_or_else(|| needs_ssh(name))?;
             let files = files.iter().take(MOST_LISTS).map(|path| tokens.tilde(path));
             files.collect::<Option<Vec<_>>>().ok_or_else(|| needs_ssh(name))
         };
@@ -209,16 +210,12 @@ fn seconds(config: &Config, name: &str) -> Option<Duration> {
     Some(Duration::from_secs(seconds.min(LONGEST)))
 }
 
-/// `ssh -G` joins paths with spaces and quotes none, so a word that does not start like a path is
-/// taken to continue the one before.
-fn split_paths(list: &[u8]) -> Vec<Vec<u8>> {
-    let is_rooted = |path: &[u8]| matches!(path, [b'/' | b'~', ..]);
-    let mut paths: Vec<Vec<u8>> = Vec::new();
-    for word in list.split_str(" ").filter(|word| !word.is_empty()) {
-        match paths.last_mut() {
-            Some(path) if is_rooted(path) && !is_rooted(word) => path.extend([b" ", word].concat()),
-            _ => paths.push(word.to_vec()),
-        }
+/// `ssh -G` joins paths with spaces and quotes none. `None` if a word could be either a relative
+/// path or the rest of the one before.
+fn split_paths(list: &[u8]) -> Option<Vec<Vec<u8>>> {
+    if list.is_empty() {
+        return Some(Vec::new());
     }
-    paths
+    let paths: Vec<_> = list.split_str(" ").map(<[u8]>::to_vec).collect();
+    paths.iter().skip(1).all(|path| matches!(path[..], [b'/' | b'~', ..])).then_some(paths)
 }

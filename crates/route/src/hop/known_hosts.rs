@@ -3,8 +3,8 @@
 use bstr::ByteSlice;
 use data_encoding::BASE64;
 use hmac::{Hmac, KeyInit, Mac};
-use russh::keys::PublicKey;
 use russh::keys::ssh_key::public::KeyData;
+use russh::keys::{Certificate, PublicKey};
 use sha1::Sha1;
 
 use super::pattern::host_matches;
@@ -73,6 +73,12 @@ fn parse(line: &[u8], name: &str) -> Option<(Marker, KeyData)> {
         return None;
     }
     let key = format!("{} {}", fields.next()?.as_bstr(), fields.next()?.as_bstr());
+    // To revoke a certificate is to revoke the key in it.
+    if marker == Marker::Revoked
+        && let Ok(certificate) = Certificate::from_openssh(&key)
+    {
+        return Some((marker, certificate.public_key().clone()));
+    }
     Some((marker, PublicKey::from_openssh(&key).ok()?.key_data().clone()))
 }
 

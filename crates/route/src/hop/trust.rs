@@ -115,22 +115,7 @@ impl<'a> Judge<'a> {
             );
             return self.doubt(&warning, dialogue);
         }
-        let vouch = |entries: &[Entry]| {
-            entries.iter().any(|entry| match (entry.marker, certificate) {
-                (Marker::None, _) => entry.key == key,
-                (Marker::Authority, Some(certificate))
-                    if *certificate.signature_key() == entry.key =>
-                {
-                    let fault = self.fault_of(certificate);
-                    fault.inspect(|f| {
-                        dialogue.say(Level::Error, &format!("Certificate invalid: {f}"))
-                    });
-                    fault.is_none()
-                }
-                _ => false,
-            })
-        };
-        if vouch(&self.entries) {
+        if self.vouch(&self.entries, presented, dialogue)? {
             return Ok(Trust::Known);
         }
         if let Some(Entry { key: old, file, line, .. }) =
@@ -146,7 +131,9 @@ impl<'a> Judge<'a> {
             );
             return self.doubt(&warning, dialogue);
         }
-        if !self.without_port.iter().any(is_revoked) && vouch(&self.without_port) {
+        if !self.without_port.iter().any(is_revoked)
+            && self.vouch(&self.without_port, presented, dialogue)?
+        {
             return Ok(Trust::Known);
         }
 
@@ -168,6 +155,37 @@ impl<'a> Judge<'a> {
         dialogue.say(Level::Info, &added);
         let line = known_hosts::line(name, &key, config.is_on("hashknownhosts"));
         line.map(Trust::New).ok_or(HopError::HostKey)
+    }
+
+    /// Whether one of `entries` is the key, or the authority of its valid certificate.
+    fn vouch(
+        &self,
+        entries: &[Entry],
+        presented: &PublicKeyOrCertificate,
+        dialogue: &Dialogue,
+    ) -> Result<bool, HopError> {
+        let lists = |marker, key: &KeyData| {
+            entries.iter().any(|entry| entry.marker == marker && entry.key == *key)
+        };
+        if lists(Marker::None, presented.public_key().key_data()) {
+            return Ok(true);
+        }
+        let certificate = presented.certificate();
+        let Some(certificate) = certificate.filter(|c| lists(Marker::Authority, c.signature_key()))
+        else {
+            return Ok(false);
+        };
+        let host = self.destination.trusted_name().to_lowercase();
+        if let Some(fault) = self.fault_of(certificate, &host) {
+            dialogue.say(Level::Error, &format!("Certificate invalid: {fault}"));
+            return Ok(false);
+        }
+        // Versions of OpenSSH differ on a wildcard, and on a certificate that names no host.
+        if !certificate.valid_principals().contains(&host) {
+            let reason = "the host's certificate does not name it exactly";
+            return Err(HopError::NeedsOpenSsh(reason.into()));
+        }
+        Ok(true)
     }
 
     fn doubt(&self, warning: &str, dialogue: &Dialogue) -> Result<Trust, HopError> {
@@ -204,10 +222,9 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    /// What is wrong with a certificate whose authority is trusted.
-    fn fault_of(&self, certificate: &Certificate) -> Option<&'static str> {
+    /// What is wrong with a certificate whose authority is trusted, to any version of OpenSSH.
+    fn fault_of(&self, certificate: &Certificate, host: &str) -> Option<&'static str> {
         let config = &self.destination.config;
-        let host = self.destination.trusted_name().to_lowercase();
         let authority = certificate.signature_key().fingerprint(HashAlg::Sha256);
         let principals = certificate.valid_principals();
         let is_named = principals.iter().any(|name| glob(name.as_bytes(), host.as_bytes()));
