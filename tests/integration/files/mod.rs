@@ -6,6 +6,7 @@ mod list;
 mod paths;
 mod read;
 mod search;
+mod sessions;
 mod write;
 
 use std::ops::Deref;

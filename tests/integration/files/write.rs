@@ -88,12 +88,14 @@ fn a_write_that_cannot_be_made_leaves_the_old_content() {
 }
 
 /// Starts a write whose input stays open, and waits until a part of it is on the host.
-fn half_write(place: &Place) -> Child {
+pub(super) fn half_write(place: &Place) -> Child {
     place.there("echo old >f");
     let mut command = place.command(&["write", "f"]);
     let mut writer = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().expect("hopline");
     writer.stdin.as_mut().expect("a pipe").write_all(&noise(1 << 20)).expect("a reader");
-    wait_until("a part is staged", || !place.root("find . -name '.hopline-*' -size +1").is_empty());
+    wait_until("a part is staged", || {
+        !place.root("find . -type f -name '.hopline-*' -size +1").is_empty()
+    });
     writer
 }
 
@@ -120,4 +122,78 @@ fn a_cut_link_leaves_the_old_content() {
         assert_eq!(place.content("f"), b"old\n");
         assert_eq!(place.refusal(&["write", "f"]), "workspace_unavailable");
     }
+}
+
+#[test]
+fn a_write_in_place_that_fails_midway_is_undone() {
+    everywhere(|place| {
+        // The folder is closed, so the content is staged on another disk and fills this one later.
+        place.root("mkdir small/closed; seq 50000 >small/closed/f; chmod 666 small/closed/f");
+        place.root("touch -t 200001010000 small/closed/f mark");
+        let describe = "stat -c '%i %s %a %u' small/closed/f; md5sum small/closed/f";
+        let before = place.root(describe);
+        let answer = place.call_with_input(&["write", "small/closed/f", "--json"], noise(2 << 20));
+        assert_eq!(answer.exits(125).json()["code"], "no_space");
+        assert_eq!(place.root("find small -type f -newer mark"), "small/closed/f", "it had begun");
+        assert_eq!(place.root(describe), before);
+        assert_eq!(place.litter(), "");
+    });
+}
+
+#[test]
+fn a_fifo_beside_the_staged_file_is_not_taken_for_the_backup() {
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
+    let place = Place::enter(&hopline, BASTION, "ops");
+    place.there("touch f; ln f twin");
+    let mut writer = half_write(&place);
+    // Nobody reads these, so a write that opened one would never end.
+    place.root("for f in $(find . -name '.hopline-*'); do mkfifo -m 666 ${f##*/}.old; done");
+    drop(writer.stdin.take());
+    wait_until("the write ends", || writer.try_wait().unwrap().is_some());
+    assert!(writer.wait().unwrap().success());
+    assert!(place.content("twin") == noise(1 << 20));
+}
+
+#[test]
+fn a_default_acl_shows_nobody_the_content_of_a_private_file() {
+    let other = BASTION.user("bash");
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
+    let place = Place::enter(&hopline, BASTION, "ops");
+    place.there("umask 077; echo old | tee f secret; ln f twin");
+    place.root(&format!("setfacl -d -m u:{}:rx .", other.name));
+    // Whenever dd flushes, the staged file is full, and so is the backup if there is one.
+    let probe = format!(
+        "#!/bin/sh\n/usr/bin/dd.real \"$@\" || exit\nsudo -u {} grep -rs . {FOLDER} >>/tmp/seen\n\
+         echo flushed >>/tmp/seen",
+        other.name
+    );
+    let _dd = BASTION.change(
+        &format!("cd /usr/bin; mv dd dd.real; echo {} >dd; chmod 755 dd", quote(&probe)),
+        "mv /usr/bin/dd.real /usr/bin/dd; rm -f /tmp/seen",
+    );
+    place.write("f", "small").ok();
+    place.write("secret", "large\n".repeat(300_000)).ok();
+    place.call(&["cp", "f", "copy"]).ok();
+    assert_eq!(place.root("sort -u /tmp/seen"), "flushed");
+    assert_eq!(place.root("cat twin copy; stat -c %a copy"), "smallsmall600");
+    assert_eq!(place.litter(), "");
+}
+
+/// fs.protected_regular is one setting for the whole machine, which a test may not change. The
+/// kernel also refuses to open a running program, and that shows whether it was asked.
+#[test]
+fn in_a_sticky_folder_root_replaces_only_what_it_may_open() {
+    let other = BASTION.user("bash");
+    let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
+    let place = Place::enter(&hopline, BASTION, "root");
+    place.root("mkdir -m 1777 sticky; mkdir plain; cp /bin/sleep sticky; cp /bin/sleep plain");
+    place.root(&format!("chown {} */sleep", other.name));
+    let _running = BASTION.change(
+        &format!("cd {FOLDER}; for f in */sleep; do setsid $f 600 & echo $! >>pids; done"),
+        &format!("kill $(cat {FOLDER}/pids)"),
+    );
+    wait_until("both run", || BASTION.runs("sticky/sleep 600") && BASTION.runs("plain/sleep 600"));
+    place.write("sticky/sleep", "new").refused("busy");
+    place.write("plain/sleep", "new").ok();
+    assert_eq!(place.root("cmp sticky/sleep /bin/sleep && cat plain/sleep"), "new");
 }

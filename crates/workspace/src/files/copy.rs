@@ -62,9 +62,12 @@ impl Files {
 
         let (_, name) = path::split(from.path.strip_suffix(b"/").unwrap_or(&from.path));
         let name = if path::stays_below(name) { name } else { b"" };
+        // Before the source takes a session, which whoever has the turn may be waiting for.
+        let turn = turn::take(&to).await;
         match from.read(Range::ALL, false).await {
-            Ok(reading) => copy_file(reading, &to, name, &options.progress).await,
+            Ok(reading) => copy_file(reading, &to, name, turn, &options.progress).await,
             Err(FileError::IsAFolder(_)) if options.recursive => {
+                drop(turn);
                 copy_tree(&from, &to, name, &options.progress).await
             }
             Err(FileError::IsAFolder(path)) => Err(FileError::NotRecursive(path)),
@@ -77,6 +80,7 @@ async fn copy_file(
     reading: Reading,
     to: &Target,
     name: &[u8],
+    turn: turn::Turn,
     progress: &watch::Sender<Progress>,
 ) -> Result<Copied, FileError> {
     progress.send_replace(Progress { bytes: 0, total: reading.size });
@@ -84,7 +88,7 @@ async fn copy_file(
     let content = reading
         .into_stream()
         .inspect_ok(|chunk| progress.send_modify(|it| it.bytes += chunk.len() as u64));
-    let extras = Extras { name, mode, turn: None };
+    let extras = Extras { name, mode, turn: Some(turn) };
     let written = to.write(content, &WriteOptions::default(), extras).await?;
     Ok(Copied { path: written.path, files: 1, bytes: written.bytes, warnings: Vec::new() })
 }
@@ -99,9 +103,10 @@ async fn copy_tree(
     let (input, mut sink) = Script::new(to)
         .set("nonce", &nonce)
         .set("name", name)
-        .code("sealed= expected= mode=")
+        .code("sealed= announced= expected= mode=")
         .code(include_str!("put.sh"))
         .code(include_str!("unpack.sh"))
+        .long()
         .start_with_input()
         .await?;
     let staging = format!(".hopline-{nonce}.d");
@@ -110,7 +115,7 @@ async fn copy_tree(
     sink.field().await?;
 
     let relayed = async {
-        let mut source = Script::new(from).code(include_str!("pack.sh")).start().await?;
+        let mut source = Script::new(from).code(include_str!("pack.sh")).long().start().await?;
         let total = source.field().await?.to_str_lossy().parse().unwrap_or_default();
         progress.send_replace(Progress { bytes: 0, total });
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::write::Extras;
-use super::{FileError, Files, Range, Replacement, Version, WriteOptions, blocking, replace, turn};
+use super::{FileError, Files, Replacement, Version, WriteOptions, blocking, replace, turn};
 use crate::ByteString;
 
 const SIZE_LIMIT: usize = 64 << 20;
@@ -35,7 +35,7 @@ impl Files {
         let target = self.locate(path).await?;
         let turn = turn::take(&target).await;
 
-        let mut reading = target.read(Range::ALL, true).await?;
+        let mut reading = target.read_promptly(true).await?;
         let version = reading.version.take();
         if expected.is_some() && expected != version.as_ref() {
             return Err(FileError::Changed(target.name()));

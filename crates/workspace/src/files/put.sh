@@ -29,22 +29,91 @@ follow() {
     done
 }
 
-# Creates a file in the folder $1, open as descriptor 3. $stage is its name. $staged reaches it by
-# descriptor where that is possible, so that the folder's owner cannot swap it for a link.
-open_stage() {
-    stage=$1/.hopline-$nonce
-    staged=$stage
-    set -C
-    command exec 3>"$stage" || return
-    set +C
-    [ ! -f /proc/self/fd/3 ] || staged=/proc/self/fd/3
+# Runs `$1 FOLDER` in the file's folder, or failing that in the first place where it succeeds.
+anywhere() {
+    for place in "$folder" "${TMPDIR:-/tmp}" /var/tmp /dev/shm "${HOME:-/tmp}"; do
+        { "$1" "$place"; } 2>/dev/null && return
+    done
+    "$1" "$folder"
 }
 
-open_stage_anywhere() {
-    for place in "$folder" "${TMPDIR:-/tmp}" /var/tmp /dev/shm "${HOME:-/tmp}"; do
-        { open_stage "$place"; } 2>/dev/null && return
-    done
-    open_stage "$folder"
+# Prints the name of a new folder in $1, with mode 700 and a name that nobody can foresee.
+private_folder() { exec mktemp -d "$1/.hopline-XXXXXXXXXX"; }
+
+# create NAME DESCRIPTOR: opens a new file. $opened reaches it by descriptor where that is possible,
+# so that the folder's owner cannot swap it for a link.
+create() {
+    set -C
+    eval "command exec $2>\"\$1\""
+    set -- "$1" "$2" $?
+    set +C
+    opened=$1
+    [ ! -e "/proc/self/fd/$2" ] || opened=/proc/self/fd/$2
+    # set -C lets a FIFO or a device through.
+    [ "$3" = 0 ] && [ -f "$opened" ]
+}
+
+# Creates the staged file in the folder $1, as descriptor 3. $stage is its name; $staged reaches it.
+open_stage() {
+    stage=$1/.hopline-$nonce
+    create "$stage" 3 && staged=$opened
+}
+
+# As open_stage, where nobody else can read it: a default ACL overrides the umask.
+open_private_stage() {
+    discard_stage
+    place=$1
+    shelter=$(private_folder "$1") && open_stage "$shelter"
+}
+
+# Stages a small content beside $file if it proves private there, which saves three processes.
+# Sets $alike if nothing but a mode with no special bit, an ACL and attributes is left to copy.
+# shellcheck disable=SC2046 # These are numbers.
+open_quick_stage() {
+    place=$folder
+    [ -n "$announced" ] && open_stage "$folder" || return
+    set -- $(examine '%a %h:%u:%g' '%Lp %l:%u:%g' -L "$staged" "$file")
+    [ "$#:${1-}" = 4:600 ] || return
+    [ "$2" != "$4" ] || [ "${#3}" -gt 3 ] || alike=yes
+} 2>/dev/null
+
+# Creates the backup in the folder $1, as descriptor 4. Entering its private folder pins that.
+# shellcheck disable=SC3067 # Every sh in use has -O.
+open_backup() {
+    discard_backup
+    vault=$(private_folder "$1") && cd -P "$vault" && [ -O . ] &&
+        backup=$vault/.hopline-$nonce.old && create ".hopline-$nonce.old" 4 && saved=$opened
+}
+
+# discard FILE FOLDER
+discard() {
+    [ ! -e "$1" ] || rm -f "$1"
+    [ -z "$2" ] || rmdir "$2"
+} 2>/dev/null
+discard_stage() { discard "$stage" "$shelter"; stage='' shelter=''; }
+discard_backup() { discard "$backup" "$vault"; backup='' vault=''; }
+
+# Stages and flushes standard input, and sets $size. Ends the script unless all of it came.
+receive() {
+    if [ -n "$announced" ]; then
+        size=$announced
+        # With two block sizes, dd gathers its input, and so writes a whole block only if all came.
+        report=$(exec dd ibs=$((size + 1)) obs="$size" conv=fsync 2>&1 >&3) || {
+            printf '%s\n' "$report" >&2
+            exit 1
+        }
+        case $report in *"1+0 records out"*) return ;; esac
+        exit "$INCOMPLETE"
+    fi
+    cat >&3 || exit
+    if [ -n "$sealed" ]; then
+        seal=$(tail -c 64 "$staged") || exit
+        size=${seal##* }
+        [ "${#seal} ${seal%% *}" = "64 $nonce" ] || exit "$INCOMPLETE"
+    else
+        size=$(examine %s %z -L "$staged") || exit
+    fi
+    settle "$staged" "$size" || exit
 }
 
 # settle FILE SIZE: cuts the file to that size and flushes it, which also reports delayed errors.
@@ -55,12 +124,15 @@ settle() {
 # Renames the staged file over $file, if it can be made the same in all but content. Only GNU cp
 # can tell and copy ACLs and extended attributes. A bind-mounted file refuses the rename.
 swap() {
-    [ "$stage" = "$folder/.hopline-$nonce" ] &&
-        cp --attributes-only --preserve=all --no-preserve=timestamps,links "$file" "$staged" &&
+    [ "$place" = "$folder" ] &&
+        cp --attributes-only --preserve=all --no-preserve=timestamps,links "$file" "$staged" ||
+        return
+    if [ -z "$alike" ]; then
         # Owner, mode and the number of links, which for the staged file is one, must be the same.
         both=$(stat -L --printf '%h %u %g %a/' "$file" "$staged") &&
-        [ "$both" = "${both%%/*}/${both%%/*}/" ] &&
-        mv -f "$stage" "$file"
+            [ "$both" = "${both%%/*}/${both%%/*}/" ] || return
+    fi
+    mv -f "$stage" "$file"
 } 2>/dev/null
 
 # pour FROM SIZE: writes over $file without truncating it first. It so keeps its blocks, and the
@@ -83,28 +155,24 @@ overwrite() {
         ;;
     esac
     true 1<>"$file" || return
-    backup=$stage.old
-    saved=$backup
-    set -C
-    command exec 4>"$backup" || return
-    set +C
-    [ ! -f /proc/self/fd/4 ] || saved=/proc/self/fd/4
+    anywhere open_backup || return
     cat "$file" >&4 && old_size=$(examine %s %z -L "$saved") || return
     old_mode=$(examine %a %Mp%Lp "$file")
     pour "$staged" "$size" && return
     pour "$saved" "$old_size" && return 1
     printf '\n%s\n' "$backup" >&2
-    backup=
+    backup='' vault=''
     exit "$DAMAGED"
 }
 
 # put PATH: makes standard input the content of PATH, and sets $size and $created.
 # With $sealed, the input counts only if it ends in 64 bytes of $nonce, spaces and its own size,
 # since a cut link also looks like its end.
+# With $announced, it counts only if it has that many bytes, and needs no seal.
 # With $expected, the file must still have that version. With $mode, a new file gets that mode.
 put() {
-    stage='' backup='' created=''
-    trap 'for left in "$stage" "$backup"; do [ ! -e "$left" ] || rm -f "$left"; done' EXIT
+    stage='' shelter='' backup='' vault='' alike='' created=''
+    trap 'discard_stage; discard_backup' EXIT
     trap 'exit 1' HUP INT PIPE TERM
 
     if absent "$1"; then
@@ -112,26 +180,18 @@ put() {
         created=yes
         follow "$1"
         nearest_folder "$file"
-        [ -z "$mode" ] || umask 077
-        open_stage "$folder" || exit
+        place=$folder
+        if [ -z "$mode" ]; then open_stage "$folder"; else open_private_stage "$folder"; fi || exit
     else
         require_file "$1"
         [ -w "$1" ] || true >>"$1" || exit
         follow "$1"
         folder=${file%/*}
         umask 077
-        open_stage_anywhere || exit
+        open_quick_stage || anywhere open_private_stage || exit
     fi
 
-    cat >&3 || exit
-    if [ -n "$sealed" ]; then
-        seal=$(tail -c 64 "$staged") || exit
-        size=${seal##* }
-        [ "${#seal} ${seal%% *}" = "64 $nonce" ] || exit "$INCOMPLETE"
-    else
-        size=$(examine %s %z -L "$staged") || exit
-    fi
-    settle "$staged" "$size" || exit
+    receive
     if [ -n "$expected" ]; then
         [ -f "$file" ] && [ "$(version "$file" | tr -cs 0-9a-f -)" = "$expected-" ] || exit "$CHANGED"
     fi
@@ -141,6 +201,10 @@ put() {
     if [ -f "$file" ]; then
         created=
         umask 077
+        # In a sticky folder, fs.protected_regular keeps even root from another user's file, but
+        # only on opening it. Elsewhere it is not opened, so that a running program can be replaced.
+        # shellcheck disable=SC3065,SC3067 # Every sh in use has -k and -O.
+        [ ! -k "${file%/*}/" ] || [ -O "$file" ] || true >>"$file" || exit
         swap || overwrite || exit
     else
         [ ! -e "$file" ] || require_file "$file"

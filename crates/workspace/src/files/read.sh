@@ -1,9 +1,14 @@
 # shellcheck shell=sh disable=SC2154
 # Prints two fields, "SIZE BLOCKS MODE" and the version, then a range of the file $path.
+# If the file has more than $most bytes, prints only an empty field.
 
 require_file "$path"
 exec 3<"$path"
 facts=$(examine '%s %b %a' '%z %b %Lp' -L "$path") || exit
+if [ -n "$most" ] && [ "${facts%% *}" -gt "$most" ]; then
+    printf '\0'
+    exit
+fi
 printf '%s\0' "$facts"
 # Taken before the content, so that a change in between makes the version stale and never too new.
 [ -z "$versioned" ] || version "$path" || exit

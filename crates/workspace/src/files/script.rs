@@ -12,6 +12,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::error::system_error;
+use super::turn::{self, Turn};
 use super::{FileError, Target, printable};
 
 /// Room for the longest field, a `.gitignore` file.
@@ -20,6 +21,8 @@ const COMPLAINT_LIMIT: u64 = 16 << 10;
 const WARNING_LIMIT: usize = 20;
 const PAIR_PATIENCE: Duration = Duration::from_secs(10);
 pub(super) const CHUNK: usize = 256 << 10;
+/// The most content that is held in memory, so that no slow caller can stall a short script.
+pub(super) const SMALL: usize = 1 << 20;
 
 // The statuses of prelude.sh.
 const IS_A_FOLDER: u8 = 80;
@@ -29,9 +32,11 @@ const INCOMPLETE: u8 = 83;
 const CONFLICT: u8 = 84;
 const DAMAGED: u8 = 85;
 
+#[derive(Clone)]
 pub(super) struct Script<'a> {
     target: &'a Target,
     text: Vec<u8>,
+    long: bool,
 }
 
 impl<'a> Script<'a> {
@@ -42,7 +47,7 @@ impl<'a> Script<'a> {
         let entries = context.env.get("PATH").unwrap_or_default().split_str(":");
         let user_path = bstr::join(":", entries.filter(|entry| entry.starts_with(b"/")));
         let user_path = if user_path.is_empty() { b"/usr/bin".to_vec() } else { user_path };
-        Self { target, text: Vec::new() }
+        Self { target, text: Vec::new(), long: false }
             .set("PATH", [b"/usr/bin:/bin:", user_path.as_slice()].concat())
             .set("user_path", user_path)
             .set("path", &target.path)
@@ -76,6 +81,12 @@ impl<'a> Script<'a> {
         self
     }
 
+    /// For a script that may run long, or stall: it queues with the jobs, and so leaves a session
+    /// for short ones. Paired scripts do not, since they run one pair at a time and cannot queue.
+    pub fn long(self) -> Self {
+        Self { long: !self.target.paired, ..self }
+    }
+
     /// Starts a script that takes no input. It is stopped if the result is dropped.
     pub async fn start(self) -> Result<Running, FileError> {
         let (input, mut running) = self.start_with_input().await?;
@@ -83,8 +94,25 @@ impl<'a> Script<'a> {
         Ok(running)
     }
 
+    /// A search may run long, but has a time limit and no reader to stall it. So one at a time
+    /// need not queue with the jobs; any others do.
+    pub async fn start_search(self) -> Result<Running, FileError> {
+        let searches = self.target.with_path("searches");
+        tokio::select! {
+            biased;
+            turn = turn::take(&searches) => Ok(Running { _turn: Some(turn), ..self.start().await? }),
+            running = self.clone().long().start() => running,
+        }
+    }
+
     pub async fn start_with_input(self) -> Result<(Writer, Running), FileError> {
-        let command = self.target.context.link.command(&self.text);
+        let link = &self.target.context.link;
+        let command = async {
+            match self.long {
+                true => link.long_command(&self.text).await,
+                false => link.command(&self.text).await,
+            }
+        };
         let patience = if self.target.paired { PAIR_PATIENCE } else { Duration::MAX };
         let process = tokio::time::timeout(patience, command).await;
         let process = process.map_err(|_| FileError::NoSecondSession)??;
@@ -95,6 +123,7 @@ impl<'a> Script<'a> {
             exit: process.exit,
             lifeline: None,
             verdict: None,
+            _turn: None,
         };
         Ok((process.stdin, running))
     }
@@ -118,6 +147,7 @@ pub(super) struct Running {
     /// Standard input, whose end tells the script that its caller is gone.
     lifeline: Option<Writer>,
     verdict: Option<(Ending, Vec<String>)>,
+    _turn: Option<Turn>,
 }
 
 impl Running {

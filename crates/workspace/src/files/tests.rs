@@ -168,11 +168,37 @@ async fn content_that_breaks_off_changes_nothing() {
     folder.put("f", "old");
     for name in ["f", "new/deep/f"] {
         let broken = FileError::Incomplete(name.into());
-        let content = stream::iter([Ok(Bytes::from(vec![b'x'; 1 << 20])), Err(broken)]);
+        let content =
+            stream::iter([Ok(Bytes::from(vec![b'x'; 2 << 20])), Ok("x".into()), Err(broken)]);
         let result = folder.files.write(name.as_bytes(), content, &WriteOptions::default()).await;
         assert_eq!(result.unwrap_err().code(), "incomplete");
     }
     assert_eq!((folder.get("f"), folder.count()), ("old".into(), 1));
+}
+
+#[tokio::test]
+async fn less_than_the_announced_size_changes_nothing() {
+    use tokio::io::AsyncWriteExt;
+
+    let folder = Folder::new();
+    folder.put("f", "old");
+    let target = folder.files.locate(b"f").await.unwrap();
+    let script = Script::new(&target).code("nonce=n announced=4").code(include_str!("put.sh"));
+    let (mut input, mut running) = script.code(r#"put "$path""#).start_with_input().await.unwrap();
+    input.write_all(b"new").await.unwrap();
+    drop(input);
+    assert_eq!(running.finish().await.unwrap_err().code(), "incomplete");
+    assert_eq!((folder.get("f"), folder.count()), ("old".into(), 1));
+}
+
+#[tokio::test]
+async fn a_range_that_proves_large_is_whole() {
+    let folder = Folder::new();
+    let text: String = (0..400_000).map(|line| format!("{line}\n")).collect();
+    folder.put("f", &text);
+    for range in [Range::ALL, Range::Lines { skip: 0, count: None }, Range::LastLines(400_000)] {
+        assert!(folder.read(b"f", range).await.unwrap() == text, "{range:?}");
+    }
 }
 
 #[tokio::test]
@@ -187,8 +213,8 @@ async fn a_change_during_a_write_is_noticed() {
     let folder = Folder::new();
     let expected = folder.write(b"f", "one").await.unwrap().version;
     assert_eq!(folder.files.stat(b"f", false).await.unwrap().version, expected);
-    // More than a pipe holds, so the script is past its first checks when the file changes.
-    let content = stream::iter([1 << 20, 1]).map(|size| {
+    // More than is gathered, so the script is past its first checks when the file changes.
+    let content = stream::iter([2 << 20, 2, 1]).map(|size| {
         if size == 1 {
             folder.put("f", "two");
         }

@@ -2,6 +2,8 @@
 //!
 //! An agent's tool calls run side by side. Two edits of one file would otherwise both pass the
 //! check of its version, and the first would be lost.
+//!
+//! A turn is taken before a session, never while holding one: a link may have only one to give.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};

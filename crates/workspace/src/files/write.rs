@@ -1,20 +1,25 @@
 //! `write`: a stream becomes a file's content, all of it or none. put.sh says how.
 //!
-//! The host cannot tell the end of the content from a cut link, so a random seal follows the
-//! content, and only a sealed one is used. A write that fails or is dropped sends no seal.
+//! The host cannot tell the end of the content from a cut link. So a small content that is all at
+//! hand has its size announced. Any other is followed by a random seal, and only a sealed one is
+//! used. A write that fails or is dropped sends no seal.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use hopline_route::LinkError;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
-use super::script::{Running, Script};
+use super::script::{Running, SMALL, Script};
 use super::turn::{self, Turn};
 use super::{FileError, Files, Target, Version};
 use crate::ByteString;
+
+/// How long to wait for the content's end before asking the host, which may refuse it anyway.
+const GATHERING: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug, Default)]
 pub struct WriteOptions {
@@ -67,22 +72,57 @@ impl Target {
         if expected == Some("") {
             return Err(FileError::Changed(self.name()));
         }
-        let nonce = nonce();
-        let (mut input, mut running) = Script::new(self)
-            .set("nonce", &nonce)
-            .flag("sealed", true)
-            .set("expected", expected.unwrap_or_default())
-            .flag("versioned", options.versioned)
-            .set("name", extras.name)
-            .set("mode", extras.mode.map(|mode| format!("{mode:o}")).unwrap_or_default())
-            .code(include_str!("put.sh"))
-            .code(include_str!("write.sh"))
-            .start_with_input()
-            .await?;
+        let script = |nonce: &str, announced: Option<usize>| {
+            Script::new(self)
+                .set("nonce", nonce)
+                .set("announced", announced.map(|size| size.to_string()).unwrap_or_default())
+                .flag("sealed", announced.is_none())
+                .set("expected", expected.unwrap_or_default())
+                .flag("versioned", options.versioned)
+                .set("name", extras.name)
+                .set("mode", extras.mode.map(|mode| format!("{mode:o}")).unwrap_or_default())
+                .code(include_str!("put.sh"))
+                .code(include_str!("write.sh"))
+        };
+        let _turn = match extras.turn {
+            Some(turn) => turn,
+            None => turn::take(self).await,
+        };
+
+        // A content that is all at hand cannot stall, so it need not queue with long commands.
+        let mut content = pin!(content.fuse());
+        let mut head = Vec::new();
+        let seal = nonce();
+        let streaming = {
+            let mut gathered = pin!(gather(&mut content, &mut head));
+            let early = tokio::time::timeout(GATHERING, &mut gathered).await.ok().transpose()?;
+            let mut queued = pin!(script(&seal, None).long().start_with_input());
+            let is_whole = async {
+                match early {
+                    Some(is_whole) => Ok(is_whole),
+                    None => gathered.await,
+                }
+            };
+            tokio::select! {
+                biased;
+                is_whole = is_whole => if is_whole? { None } else { Some(queued.await?) },
+                started = &mut queued => Some(started?),
+            }
+        };
+        let ((mut input, mut running), seal) = match streaming {
+            Some(started) => (started, Some(seal)),
+            None => {
+                let size = head.iter().map(Bytes::len).sum();
+                let announced = (1..=SMALL).contains(&size).then_some(size);
+                let nonce = nonce();
+                let started = script(&nonce, announced).start_with_input().await?;
+                (started, announced.is_none().then_some(nonce))
+            }
+        };
 
         // If the input does not go through, the script has ended, and its answer says why.
         let send = async move {
-            let mut content = pin!(content);
+            let mut content = stream::iter(head).map(Ok).chain(content);
             let mut bytes = 0_u64;
             while let Some(chunk) = content.try_next().await? {
                 if input.write_all(&chunk).await.is_err() {
@@ -90,13 +130,10 @@ impl Target {
                 }
                 bytes += chunk.len() as u64;
             }
-            let turn = match extras.turn {
-                Some(turn) => turn,
-                None => turn::take(self).await,
-            };
-            let sealed = input.write_all(format!("{nonce}{bytes:>32}").as_bytes()).await;
+            let seal = seal.map(|nonce| format!("{nonce}{bytes:>32}")).unwrap_or_default();
+            let sealed = input.write_all(seal.as_bytes()).await;
             let _ = input.shutdown().await;
-            Ok::<_, FileError>(sealed.is_ok().then_some((bytes, turn)))
+            Ok::<_, FileError>(sealed.is_ok().then_some(bytes))
         };
         let (sent, written) = {
             let mut answer = pin!(answer(&mut running));
@@ -115,9 +152,26 @@ impl Target {
                 written = &mut answer => (None, written?),
             }
         };
-        let (bytes, _turn) = sent.ok_or_else(|| running.malformed("it came before the content"))?;
+        let bytes = sent.ok_or_else(|| running.malformed("it came before the content"))?;
         Ok(Written { bytes, ..written })
     }
+}
+
+/// Moves the start of `content` to `head`, and tells whether that is all of it. Cancel-safe.
+async fn gather(
+    content: &mut (impl Stream<Item = Result<Bytes, FileError>> + Unpin),
+    head: &mut Vec<Bytes>,
+) -> Result<bool, FileError> {
+    let mut size = 0;
+    while let Some(chunk) = content.try_next().await? {
+        let was_full = size > SMALL;
+        size += chunk.len();
+        head.push(chunk);
+        if was_full {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 async fn answer(running: &mut Running) -> Result<Written, FileError> {

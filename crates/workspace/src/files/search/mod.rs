@@ -186,7 +186,7 @@ async fn start(
     pattern: &str,
 ) -> Result<(bool, Engine), FileError> {
     let script = walk::script(target).set("pattern", pattern).arguments(options);
-    let mut running = script.code(include_str!("start.sh")).start().await?;
+    let mut running = script.code(include_str!("start.sh")).start_search().await?;
     let one_file = running.field().await? == b"file";
     let engine = match running.field().await?.as_slice() {
         b"grep" => running.finish().await.map(|()| Engine::Grep)?,
@@ -212,7 +212,7 @@ async fn plain_grep(
         .set("binary", binary)
         .arguments(operands.spellings())
         .code(include_str!("grep.sh"))
-        .start()
+        .start_search()
         .await?;
     running.field().await?;
     while let Some(line) = operands.line(&mut running).await? {

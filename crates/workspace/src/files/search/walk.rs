@@ -67,7 +67,7 @@ impl Walk {
                 let folders = starts.iter().map(|start| [b"./", start.as_slice()].concat());
                 let script =
                     script(&self.top).arguments(folders).code(r#"enter "$path"; walk "$@""#);
-                (script.start().await?, starts)
+                (script.start_search().await?, starts)
             }
         };
 
