@@ -20,6 +20,18 @@ ripgrep() {
     exit
 }
 
+# Whether a folder above has a rule with a slash before its end. Some versions of ripgrep match such
+# a rule against the wrong path.
+anchored_above() {
+    set --
+    above=${PWD%/}
+    while [ "$above" != "$top" ]; do
+        above=${above%/*}
+        set -- "$@" "$above/.gitignore" "$above/.git/info/exclude"
+    done
+    [ $# != 0 ] && grep -qsE '^([^#].*)?/[^[:space:]]' "$@"
+}
+
 if [ ! -d "$path" ]; then
     require_file "$path"
     true <"$path" || exit
@@ -37,8 +49,7 @@ until [ -e "$top/.git" ] || [ -z "$top" ]; do top=${top%/*}; done
 [ -e "$top/.git" ] || set -- "$@" --no-require-git
 if [ "$PWD" = / ]; then
     ripgrep ./ ./ "$@" -g '!.git' -g '!/proc' -g '!/sys' -g '!/dev'
-else
-    # Given a relative path, ripgrep can misapply anchored rules from the folders above.
+elif ! anchored_above; then
     ripgrep "$PWD/" "$PWD/" "$@" -g '!.git'
 fi
 
