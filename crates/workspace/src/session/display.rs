@@ -18,6 +18,7 @@ use crate::{Error, printable};
 
 /// How many chunks of output a viewer may be behind.
 const BACKLOG: usize = 512;
+const MAX_JOINED: usize = 256 << 10;
 
 pub(super) struct Display {
     pub screen: Screen,
@@ -104,8 +105,24 @@ impl Viewer {
             if let Some(repaint) = self.repaint.take() {
                 return Some(repaint);
             }
-            match self.output.as_mut()?.recv().await {
-                Ok(output) => return Some(output),
+            let receiver = self.output.as_mut()?;
+            match receiver.recv().await {
+                Ok(output) if receiver.is_empty() => return Some(output),
+                // A viewer that is behind catches up in fewer, larger writes.
+                Ok(output) => {
+                    let mut joined = output.to_vec();
+                    while joined.len() < MAX_JOINED {
+                        match receiver.try_recv() {
+                            Ok(more) => joined.extend_from_slice(&more),
+                            Err(TryRecvError::Lagged(_)) => {
+                                self.catch_up().await.ok()?;
+                                break;
+                            }
+                            Err(TryRecvError::Empty | TryRecvError::Closed) => break,
+                        }
+                    }
+                    return Some(joined.into());
+                }
                 Err(RecvError::Lagged(_)) => self.catch_up().await.ok()?,
                 Err(RecvError::Closed) => return None,
             }
