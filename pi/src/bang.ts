@@ -22,9 +22,10 @@ const GRACE_MS = 3000;
 const MAX_BYTES = DEFAULT_MAX_BYTES - 5000;
 
 export const bang: Feature = (pi, session) => {
-  pi.on("user_bash", ({ excludeFromContext }, { ui }) => ({
+  pi.on("user_bash", ({ command: line, excludeFromContext }, { ui }) => ({
     operations: {
-      async exec(line, _cwd, { onData, signal }) {
+      // Pi's own argument starts with shellCommandPrefix, which is meant for this machine.
+      async exec(_prefixed, _cwd, { onData, signal }) {
         const where = session.sight.status?.active;
         if (!where) throw new Error(session.sight.text);
         const params = { line, expect: where.id, share: !excludeFromContext };

@@ -6,6 +6,7 @@ import { join, posix } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { LocalFiles } from "./local.ts";
 import { type Project, parse, type Resource } from "./project.ts";
+import { printableLines } from "./text.ts";
 
 const PLACEHOLDER =
   /\$(?:(\d+|@|ARGUMENTS)|\{(\d+|@|ARGUMENTS):-([^}]*)\}|\{@:(\d+)(?::(\d+))?\})/g;
@@ -21,8 +22,8 @@ export function prompts(pi: ExtensionAPI, project: Project, local: LocalFiles): 
       const { skills, prompts } = await project.current();
       const skill = skills.find((it) => `skill:${it.name}` === name);
       const prompt = prompts.find((it) => it.name === name);
-      if (skill) return invoke(skill, rest);
-      if (prompt) return fill(prompt.body, rest);
+      if (skill) return printableLines(invoke(skill, rest));
+      if (prompt) return printableLines(fill(prompt.body, rest));
     }
     if (own?.source !== "skill") return text;
     // Pi would name it by a bare path, which is in the workspace.

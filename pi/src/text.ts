@@ -18,6 +18,11 @@ export function printable(bytes: Bytes): string {
   });
 }
 
+/** As `printable`, but line breaks and tabs stay. */
+export function printableLines(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, (run) => printable(run));
+}
+
 /** A program's output as lines, without its colours and what it has overwritten. */
 export function plainLines(output: string): string[] {
   const lines = stripVTControlCharacters(output).trimEnd().split(/\r*\n/);

@@ -36,6 +36,15 @@ export function tools(pi: ExtensionAPI, session: Session, local: LocalFiles): vo
     const base = builtIn.find(({ name }) => name === definition.name);
     pi.registerTool(adapt(definition, base, session, local));
   }
+  // Pi keeps the first tool of a name, and another extension's would act on this machine.
+  pi.on("tool_call", ({ toolName }) => {
+    const ours = session.definitions.find(({ name }) => name === toolName);
+    if (!ours || HIDDEN.includes(toolName)) return undefined;
+    const used = pi.getAllTools().find(({ name }) => name === toolName);
+    if (used?.description === ours.description) return undefined;
+    const reason = `${used?.sourceInfo.path} replaces Hopline's ${toolName}. The user must disable it, or load Hopline first.`;
+    return { block: true, reason };
+  });
 }
 
 function adapt(

@@ -120,3 +120,18 @@ fn an_attached_terminal_is_lost_when_it_moves() {
     let refusal = mcp.refused("terminal_read", json!({"id": "main", "new_output": true}));
     assert!(refusal.contains("attach to it again") && !refusal.contains("private"), "{refusal}");
 }
+
+#[test]
+fn a_local_terminal_is_not_typed_into_unasked_from_a_remote_workspace() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::start(&hopline);
+    let start = json!({"command": "printf 'TOKEN=%0300d\\n' 7; cat", "mode": "dispatch"});
+    let id = id_in(&mcp.ok("terminal_start", start), "live-");
+    let screen = mcp.ok("terminal_read", json!({"id": id, "regex": "7$"}));
+    assert_holds(&screen, "]\nTOKEN=[redacted]\n\n[Terminal");
+
+    hopline.run("ssh bastion");
+    mcp.ok("acknowledge", json!({"id": hopline.status()["active"]["id"]}));
+    let refusal = mcp.refused("terminal_send", json!({"id": id, "text": "id\n"}));
+    assert_holds(&refusal, "outside this workspace");
+}

@@ -173,7 +173,7 @@ async fn show(live: &Live, new_output: bool) -> Result<Reply, Error> {
     unread.push(&held.unread.lock().await.take().await?);
     let snapshot = held.terminal.snapshot().await?;
     let mut reply =
-        Reply::text(if new_output { unread.last(MAX_LINES) } else { scrub(&snapshot.screen) });
+        Reply::text(if new_output { unread.last(MAX_LINES) } else { scrub(&snapshot.unwrapped) });
     let state = match snapshot.activity.exit_code {
         Some(status) => format!("has exited with code {status}"),
         None if snapshot.activity.taken_over => "has been taken over by the user".to_owned(),
@@ -224,7 +224,11 @@ impl Tool for Send {
         let encode = move |modes| {
             encode(modes).map_err(|error: keys::KeyError| Error::new(Error::INVALID, error))
         };
-        let action = typing(&live, &encode(Default::default())?)?;
+        let mut action = typing(&live, &encode(Default::default())?)?;
+        // What a host says can steer the model, and a host is trusted only with what lies beyond it.
+        if !live.standing().await?.place.route.starts_with(&call.seen()?.route) {
+            action = action.waiting_because("it types into a terminal outside this workspace");
+        }
         clear(call, &live, Action { purpose: self.purpose, ..action }).await?;
         if terminal.snapshot().await?.activity.taken_over {
             let message = format!(

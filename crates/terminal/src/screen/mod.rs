@@ -81,11 +81,24 @@ impl Screen {
 
     /// The visible rows as plain text, without trailing blanks or blank rows.
     pub fn text(&self) -> String {
+        self.rows(false)
+    }
+
+    /// As [`text`](Self::text), with wrapped rows joined, so that a secret is seen whole.
+    pub fn unwrapped(&self) -> String {
+        self.rows(true)
+    }
+
+    fn rows(&self, join: bool) -> String {
         let grid = self.model.term.grid();
         let mut text = String::new();
         for line in 0..grid.screen_lines() {
-            text.push_str(paint::plain(&grid[Line::from(line)][..]).trim_end_matches(' '));
-            text.push('\n');
+            let row = &grid[Line::from(line)][..];
+            text.push_str(&paint::plain(row));
+            if !(join && paint::wraps(row)) {
+                text.truncate(text.trim_end_matches(' ').len());
+                text.push('\n');
+            }
         }
         text.truncate(text.trim_end_matches('\n').len());
         text

@@ -44,6 +44,9 @@ pub struct Summary {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub screen: String,
+    /// The same, with wrapped rows joined.
+    #[serde(skip)]
+    pub unwrapped: String,
     #[serde(flatten)]
     pub size: PtySize,
     pub cursor: Cursor,
@@ -59,6 +62,7 @@ impl Terminal {
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
         let snapshot = |driver: &mut Driver| Snapshot {
             screen: driver.display.screen.text(),
+            unwrapped: driver.display.screen.unwrapped(),
             size: driver.pty.size,
             cursor: driver.display.screen.cursor(),
             activity: driver.activity(),
