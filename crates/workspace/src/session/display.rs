@@ -16,9 +16,10 @@ use super::tap::Tap;
 use super::{Mailbox, Terminal};
 use crate::{Error, printable};
 
-/// How many chunks of output a viewer may be behind.
+/// How many pieces of output a viewer may be behind, and the size of the largest.
 const BACKLOG: usize = 512;
-const MAX_JOINED: usize = 256 << 10;
+const PIECE: usize = 4 << 10;
+const MAX_JOINED: usize = 64 << 10;
 
 pub(super) struct Display {
     pub screen: Screen,
@@ -54,8 +55,12 @@ impl Driver {
     pub fn show(&mut self, text: Vec<u8>) {
         self.display.tap.push(&text);
         let answers = self.display.screen.feed(&text);
-        let seen = self.display.viewers.as_ref().is_some_and(|all| all.send(text.into()).is_ok());
-        if seen {
+        if let Some(viewers) = self.display.viewers.as_ref().filter(|all| all.receiver_count() > 0)
+        {
+            let text = Bytes::from(text);
+            for piece in text.chunks(PIECE) {
+                _ = viewers.send(text.slice_ref(piece));
+            }
             self.answer_for_stalled_viewers(&answers);
         } else {
             self.forward(Input::new(answers, None));
