@@ -59,9 +59,10 @@ impl Leases {
             state.epoch.0 += 1;
             if state.last_grant.take().is_some_and(|at| at.elapsed() < SLOWEST_WAKE) {
                 // The kernel rounds a term up, and honours it through the whole of its last tick.
+                // The clock that we can read may also be a tick behind the kernel's own count.
                 let tick = Duration::try_from(clock_getres(TICKS)).unwrap_or_default();
                 let rounded = tick * TERM.div_duration_f64(tick).ceil() as u32;
-                state.revoked_until = ticks() + rounded + tick / 2;
+                state.revoked_until = ticks() + rounded + tick + tick / 2;
             }
             state.revoked_until
         };
