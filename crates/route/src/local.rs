@@ -26,9 +26,6 @@ use crate::{
     script,
 };
 
-/// After a read of this much from a terminal, more is likely to be waiting.
-const FLOOD: usize = 1024;
-
 /// Starts a shell that waits for the line of a script.
 pub(crate) fn shell() -> Result<Process, LinkError> {
     let (input, stdin) = io::pipe()?;
@@ -147,14 +144,8 @@ impl Master {
     /// The terminal ends with its process, even if a background job still holds it open.
     async fn next(&self, exit: &Exit) -> PtyEvent {
         let read = |fd: &OwnedFd| {
-            let mut buffer = [0; 32 << 10];
-            let mut length = rustix::io::read(fd, &mut buffer)?;
-            // A terminal gives 4 KiB at most. In a flood, each piece passed on costs more than that.
-            while (FLOOD..buffer.len()).contains(&length)
-                && let Ok(more @ 1..) = rustix::io::read(fd, &mut buffer[length..])
-            {
-                length += more;
-            }
+            let mut buffer = [0; 8192];
+            let length = rustix::io::read(fd, &mut buffer)?;
             Ok(Bytes::copy_from_slice(&buffer[..length]))
         };
         let data = tokio::select! {

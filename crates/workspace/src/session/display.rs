@@ -16,10 +16,8 @@ use super::tap::Tap;
 use super::{Mailbox, Terminal};
 use crate::{Error, printable};
 
-/// How many pieces of output a viewer may be behind, and the size of the largest.
+/// How many chunks of output a viewer may be behind.
 const BACKLOG: usize = 512;
-const PIECE: usize = 4 << 10;
-const MAX_JOINED: usize = 64 << 10;
 
 pub(super) struct Display {
     pub screen: Screen,
@@ -55,12 +53,8 @@ impl Driver {
     pub fn show(&mut self, text: Vec<u8>) {
         self.display.tap.push(&text);
         let answers = self.display.screen.feed(&text);
-        if let Some(viewers) = self.display.viewers.as_ref().filter(|all| all.receiver_count() > 0)
-        {
-            let text = Bytes::from(text);
-            for piece in text.chunks(PIECE) {
-                _ = viewers.send(text.slice_ref(piece));
-            }
+        let seen = self.display.viewers.as_ref().is_some_and(|all| all.send(text.into()).is_ok());
+        if seen {
             self.answer_for_stalled_viewers(&answers);
         } else {
             self.forward(Input::new(answers, None));
@@ -110,24 +104,8 @@ impl Viewer {
             if let Some(repaint) = self.repaint.take() {
                 return Some(repaint);
             }
-            let receiver = self.output.as_mut()?;
-            match receiver.recv().await {
-                Ok(output) if receiver.is_empty() => return Some(output),
-                // A viewer that is behind catches up in fewer, larger writes.
-                Ok(output) => {
-                    let mut joined = output.to_vec();
-                    while joined.len() < MAX_JOINED {
-                        match receiver.try_recv() {
-                            Ok(more) => joined.extend_from_slice(&more),
-                            Err(TryRecvError::Lagged(_)) => {
-                                self.catch_up().await.ok()?;
-                                break;
-                            }
-                            Err(TryRecvError::Empty | TryRecvError::Closed) => break,
-                        }
-                    }
-                    return Some(joined.into());
-                }
+            match self.output.as_mut()?.recv().await {
+                Ok(output) => return Some(output),
                 Err(RecvError::Lagged(_)) => self.catch_up().await.ok()?,
                 Err(RecvError::Closed) => return None,
             }
