@@ -1,6 +1,6 @@
 //! `hopline run` uses the foreground shell as a person would, and never types blind.
 
-use hopline_harness::Hopline;
+use hopline_harness::{Hopline, wait_until};
 
 use super::each::{Session, in_each_shell};
 
@@ -75,8 +75,13 @@ fn a_background_job_s_output_at_the_prompt_is_no_command() {
     in_each_shell(|session| {
         let line = "sh -c 'cd; mkfifo gate; (cat gate; rm gate; echo LATE) &'";
         session.run(line);
+        // `run` returns before the prompt is drawn.
+        let is_prompt = |row: &str| row.starts_with("[hopline]") && !row.contains("mkfifo");
+        wait_until("the prompt is drawn", || {
+            session.screen().lines().last().is_some_and(is_prompt)
+        });
         session.exec("echo >~/gate");
-        session.shows("LATE");
+        wait_until("the job prints", || session.screen().lines().any(|row| row.ends_with("LATE")));
         assert_eq!(session.run("echo next"), "next");
         session.records(&[(line, 0), ("echo next", 0)]);
     });
