@@ -100,22 +100,30 @@ impl Link {
         }
     }
 
-    /// Starts an SFTP server. The client begins as usual, by asking for version 3.
-    pub async fn sftp(&self) -> Result<Stream, LinkError> {
+    /// The user that commands run as, in the host's words. On a new link this takes no round trip
+    /// beyond the start of a shell. `None` on the local machine.
+    pub async fn uid(&self) -> Result<Option<Vec<u8>>, LinkError> {
+        let Some(remote) = &self.0 else { return Ok(None) };
+        remote.pool.uid().await.map(Some)
+    }
+
+    /// Starts an SFTP server and sends it `opening`: the client's greeting, and any requests that
+    /// do no harm if a server that then fails has seen them too.
+    pub async fn sftp(&self, opening: &[u8]) -> Result<Stream, LinkError> {
         match &self.0 {
             None => Err(LinkError::NoSftp("the local machine is reached directly".into())),
-            Some(remote) => self.guard(sessions::sftp(&remote.pool)).await,
+            Some(remote) => self.guard(sessions::sftp(&remote.pool, opening)).await,
         }
     }
 
     /// As [`sftp`](Self::sftp), for a server that would only add speed: rather than queue for a
     /// session, this fails.
-    pub async fn spare_sftp(&self) -> Result<Stream, LinkError> {
-        let Some(remote) = &self.0 else { return self.sftp().await };
+    pub async fn spare_sftp(&self, opening: &[u8]) -> Result<Stream, LinkError> {
+        let Some(remote) = &self.0 else { return self.sftp(opening).await };
         tokio::select! {
             biased;
             () = remote.pool.crowded() => Err(LinkError::NoSftp("no session is free".into())),
-            stream = self.sftp() => stream,
+            stream = self.sftp(opening) => stream,
         }
     }
 

@@ -85,10 +85,12 @@ async fn expect(output: &mut PtyOutput, text: &str) {
     }
 }
 
+const SFTP_INIT: &[u8] = &[0, 0, 0, 5, 1, 0, 0, 0, 3];
+
 async fn assert_sftp_answers(link: &Link) -> hopline_route::Stream {
-    let mut sftp = link.sftp().await.expect("SFTP");
+    let mut sftp = link.sftp(SFTP_INIT).await.expect("SFTP");
     let realpath = [0, 0, 0, 10, 16, 0, 0, 0, 1, 0, 0, 0, 1, b'/'];
-    sftp.write_all(&[&[0, 0, 0, 5, 1, 0, 0, 0, 3][..], &realpath].concat()).await.expect("a write");
+    sftp.write_all(&realpath).await.expect("a write");
     for kind in [2, 104] {
         let mut packet = vec![0; sftp.read_u32().await.expect("a length") as usize];
         sftp.read_exact(&mut packet).await.expect("a packet");
@@ -225,7 +227,7 @@ async fn too_few_sessions_is_an_error() {
         };
         link.warm();
         let error = async {
-            let _files = link.sftp().await?;
+            let _files = link.sftp(SFTP_INIT).await?;
             link.output(b"true").await
         };
         assert!(matches!(error.await, Err(LinkError::TooFewSessions)), "{limit} {options}");

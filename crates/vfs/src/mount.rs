@@ -33,8 +33,8 @@ pub struct Mount {
 }
 
 impl Mount {
-    /// Makes the folder `point` and mounts there. Does not wait for the host.
-    pub async fn start(point: &Path, sftp: Sftp, host: impl Host) -> Result<Self, MountError> {
+    /// Makes the folder `point` and mounts there. Nothing is served before [`Self::connect`].
+    pub async fn start(point: &Path) -> Result<Self, MountError> {
         check_fuse()?;
         let failed = |cause| MountError::Failed { path: point.into(), cause };
         fs::DirBuilder::new().recursive(true).mode(0o700).create(point).map_err(failed)?;
@@ -45,7 +45,6 @@ impl Mount {
             .map_err(failed)?;
 
         let fs = Fs::start(path.as_os_str().as_bytes().to_vec());
-        fs.connect(sftp, Arc::new(host));
         let adapter = Adapter::new(fs.clone());
         let mount = Arc::new(Self { path, fs, watchdog: Mutex::new(Some(watchdog)) });
         // The watchdog must not finish before the mount is made, even if this future is dropped.
@@ -88,9 +87,9 @@ impl Mount {
         self.fs.invalidate().await;
     }
 
-    /// Carries on after a lost link. `sftp` must lead to the same user on the same host.
-    /// Files that were open stay broken; folders that processes stand in work again.
-    pub fn resume(&self, sftp: Sftp, host: impl Host) {
+    /// Serves what `sftp` leads to. After a lost link, that must be the same user on the same host:
+    /// files that were open stay broken, and folders that processes stand in work again.
+    pub fn connect(&self, sftp: Sftp, host: impl Host) {
         self.fs.connect(sftp, Arc::new(host));
     }
 

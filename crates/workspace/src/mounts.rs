@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use hopline_route::Link;
-use hopline_vfs::{Mount, Sftp};
+use hopline_vfs::Mount;
 
-use crate::{Stop, mount};
+use crate::Stop;
 
 pub(crate) struct Mounts {
     folder: PathBuf,
@@ -31,8 +30,8 @@ impl Mounts {
     }
 
     /// `None` where FUSE cannot be used; everything else works without it.
-    pub async fn start(&self, point: &Path, link: &Link, sftp: Sftp) -> Option<Arc<Mount>> {
-        let started = mount::start(point, link, sftp).await;
+    pub async fn start(&self, point: &Path) -> Option<Arc<Mount>> {
+        let started = Mount::start(point).await;
         let mount = Arc::new(started.inspect_err(|error| tracing::warn!(%error, "no mount")).ok()?);
         let mut live = self.live();
         live.retain(|other| other.strong_count() > 0);

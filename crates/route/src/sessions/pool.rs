@@ -1,7 +1,7 @@
 //! The task that holds a link's sessions and lends them by the rules of the budget.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::{BoxFuture, OptionFuture};
@@ -48,6 +48,7 @@ enum Slot {
 pub(crate) struct Pool {
     events: mpsc::UnboundedSender<Event>,
     crowded: watch::Receiver<bool>,
+    uid: Arc<OnceLock<Vec<u8>>>,
     fate: Arc<Fate>,
 }
 
@@ -56,8 +57,10 @@ impl Pool {
     pub fn new(transport: Transport, fate: Arc<Fate>, watchdog: Watchdog) -> Self {
         let (events, inbox) = mpsc::unbounded_channel();
         let (crowding, crowded) = watch::channel(false);
+        let uid = Arc::new(OnceLock::new());
         let keeper = Keeper {
             crowding,
+            uid: uid.clone(),
             transport,
             watchdog,
             budget: Budget::new(),
@@ -70,7 +73,7 @@ impl Pool {
             pending: FuturesUnordered::new(),
         };
         tokio::spawn(fate.token().run_until_cancelled_owned(keeper.run(inbox)));
-        Self { events, crowded, fate }
+        Self { events, crowded, uid, fate }
     }
 
     pub fn prepare(&self, sessions: usize) {
@@ -101,6 +104,12 @@ impl Pool {
         self.ask(|reply| Event::Shell(purpose, reply)).await
     }
 
+    /// What `id -u` printed in the first shell. Asking for a shell shows that one can be had.
+    pub async fn uid(&self) -> Result<Vec<u8>, LinkError> {
+        shell::dismiss(self.shell(Use::Short).await?).await;
+        Ok(self.uid.get().cloned().unwrap_or_default())
+    }
+
     async fn ask<T>(&self, event: impl FnOnce(Reply<T>) -> Event) -> Result<T, LinkError> {
         let (reply, answer) = oneshot::channel();
         _ = self.events.send(event(reply));
@@ -116,6 +125,7 @@ impl Pool {
 
 struct Keeper {
     crowding: watch::Sender<bool>,
+    uid: Arc<OnceLock<Vec<u8>>>,
     transport: Transport,
     watchdog: Watchdog,
     budget: Budget,
@@ -197,7 +207,7 @@ impl Keeper {
             Step::Open => self.open(),
             Step::StartShell => {
                 if let Some((id, session)) = self.take_bare(Slot::Starting) {
-                    let started = shell::start(session, self.watchdog);
+                    let started = shell::start(session, self.watchdog, self.uid.clone());
                     self.pending.push(started.map(move |shell| Event::Started(id, shell)).boxed());
                 }
             }

@@ -3,6 +3,7 @@
 //! Nothing is written to a session until our own `sh` has greeted us from it, so a forced command
 //! is never fed a script. What the login shell's start-up files print before that is dropped.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bstr::ByteSlice;
@@ -46,12 +47,18 @@ impl Watchdog {
     }
 }
 
-pub(super) async fn start(session: Session, watchdog: Watchdog) -> Result<Process, Failure> {
+/// While `uid` is unknown, the shell tells it on the line before its greeting.
+pub(super) async fn start(
+    session: Session,
+    watchdog: Watchdog,
+    uid: Arc<OnceLock<Vec<u8>>>,
+) -> Result<Process, Failure> {
     let greet = r#"echo "hopline" waits"#;
-    let command = format!("exec /bin/sh -c '{greet} >&2; {greet}; {}' sh", script::RUN_LINE);
+    let tell = if uid.get().is_none() { "echo; command -p id -u; " } else { "" };
+    let command = format!("exec /bin/sh -c '{greet} >&2; {tell}{greet}; {}' sh", script::RUN_LINE);
     let (mut shell, refused) = session.start(Program::Command(&command)).await;
     tokio::select! {
-        greeted = greeting(&mut shell) => greeted?,
+        greeted = greeting(&mut shell) => drop(uid.set(greeted?)),
         () = refused => return Err(Failure::Other("it refused the request".into())),
         () = sleep(GREETING_TIME) => {
             return Err(Failure::Other("no shell answered; is a command forced?".into()));
@@ -67,7 +74,14 @@ pub(crate) async fn run(shell: &mut Process, line: &[u8]) {
     _ = shell.stdin.write_all(line).await;
 }
 
-async fn greeting(shell: &mut Process) -> Result<(), Failure> {
+/// Lets a waiting shell end, so that it is the server that closes the channel.
+pub(super) async fn dismiss(mut shell: Process) {
+    _ = shell.stdin.shutdown().await;
+    tokio::spawn(timeout(GREETING_TIME, shell.output()));
+}
+
+/// Returns the line before the greeting.
+async fn greeting(shell: &mut Process) -> Result<Vec<u8>, Failure> {
     let (mut printed, mut complained) = (Vec::new(), Vec::new());
     let greeted = {
         let stderr = futures::future::maybe_done(skip(&mut shell.stderr, &mut complained));
@@ -81,7 +95,7 @@ async fn greeting(shell: &mut Process) -> Result<(), Failure> {
         greeted
     };
     match greeted {
-        true => Ok(()),
+        true => Ok(printed.lines().nth_back(1).unwrap_or_default().to_vec()),
         false => Err(Failure::from_output(&[printed, complained].join(&b'\n'))),
     }
 }

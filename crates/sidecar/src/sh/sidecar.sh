@@ -171,21 +171,23 @@ knock() {
     kill $!
 }
 
-# sshd cannot run one service's account modules and another's session modules. So a trial login
-# asks sshd's whether root may come in, and only then is the real server run under su's.
-serve_sshd_as_su() {
-    find_program ssh || fail "without ssh, this host's PAM policy for $user cannot be checked"
-    client=$found
-    verdict=$(
+# Announces the real server, but keeps it stopped unless a trial login succeeds meanwhile. The
+# client needs two round trips before it has anything to ask of it.
+# shellcheck disable=SC2317 # Called as $when_ready.
+announce_on_trial() {
+    kill -STOP "$listener" && announce && verdict=$(
         folder='' client_key=$host_key when_ready=knock
-        serve_sshd "$server" -o UsePAM=yes
+        serve_sshd "$server" -o UsePAM=yes </dev/null
         echo "$end"
     )
-    case $verdict in
-        connected) ;;
-        listening) fail "this host's PAM policy refuses an SSH login as $user" ;;
-        *) why="$server did not start: $verdict" && return 1 ;;
-    esac
+    if [ "$verdict" = connected ]; then kill -CONT "$listener"; else kill $!; fi
+}
+
+# sshd cannot run one service's account modules and another's session modules. So a trial login
+# asks sshd's whether root may come in, and the real server runs under su's.
+serve_sshd_as_su() {
+    find_program ssh || fail "without ssh, this host's PAM policy for $user cannot be checked"
+    client=$found when_ready=announce_on_trial
     # Before OpenSSH 9.8, the service is the name by which sshd is called.
     serve_sshd "$server" -o UsePAM=yes -o PAMServiceName=su ||
         { ln -s "$server" su && serve_sshd ./su -r -o UsePAM=yes; }
@@ -196,7 +198,7 @@ serve_openssh() {
         find_program ssh-keygen || return
     make_host_key "$found" -q -t ed25519 -N '' -C '' -f key
     read -r host_key <key.pub
-    bind=
+    bind='' when_ready=announce
     if [ "$uid" != 0 ]; then
         # Only root can run PAM's modules.
         serve_sshd "$server"
@@ -217,7 +219,7 @@ serve_dropbear() {
     fi
     make_host_key "$found" -t ed25519 -f key
     host_key=$("$found" -y -f key | grep '^ssh-ed25519 ')
-    bind=127.0.0.1:
+    bind=127.0.0.1: when_ready=announce
     serve "$server" -F -E -s -k -m -r key -D . -P pid -K 10 -W 2097152
 }
 
@@ -234,7 +236,6 @@ main() {
     esac
     home=${account%:*}
     home=${home##*:}
-    when_ready=announce
     serve_openssh && exit
     remove_folder
     serve_dropbear && exit

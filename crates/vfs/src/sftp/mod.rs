@@ -15,11 +15,11 @@ use std::time::Duration;
 
 use russh_sftp::extensions::{HARDLINK, STATVFS};
 pub use russh_sftp::{extensions::Statvfs, protocol::OpenFlags};
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::oneshot;
 
 pub use self::attrs::{Attrs, Changes, Entry};
 pub use self::handle::{Dir, File};
+pub use self::session::Opening;
 use self::session::Session;
 use self::wire::{Op, Reply, Request};
 
@@ -61,10 +61,11 @@ impl<T, F: Future<Output = Result<T, SftpError>> + Send + 'static> Sent<T> for F
 pub struct Sftp(Arc<Session>);
 
 impl Sftp {
-    /// Costs no round trip: the first requests travel with the greeting, and fail if what is at
-    /// the other end turns out not to be an SFTP server.
-    pub fn start(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Self {
-        Self(Session::start(stream))
+    /// A session that takes requests before it has a stream, so that they can travel with the
+    /// request for a server. They fail if what answers turns out not to be an SFTP server.
+    pub fn unconnected() -> (Self, Opening) {
+        let (session, opening) = Session::new();
+        (Self(session), opening)
     }
 
     /// Waits for the session to end, and says why it did.

@@ -37,8 +37,37 @@ struct State {
     last_heard: Instant,
 }
 
+/// The requests of a session that has no stream yet.
+pub struct Opening {
+    session: Weak<Session>,
+    queue: mpsc::UnboundedReceiver<Bytes>,
+}
+
+impl Opening {
+    /// Takes the greeting and the requests so far, for the caller to send.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::iter::from_fn(|| self.queue.try_recv().ok()).flatten().collect()
+    }
+
+    /// Carries on over `stream`, on which the server has been sent whatever was taken.
+    pub fn connect(self, stream: impl AsyncRead + AsyncWrite + Send + 'static) {
+        let Self { session, queue } = self;
+        tokio::spawn(async move {
+            let (reader, writer) = tokio::io::split(stream);
+            let cause = tokio::select! {
+                biased;
+                Err(cause) = receive(reader, &session) => cause,
+                _ = transmit(writer, queue) => SftpError::Closed,
+            };
+            if let Some(session) = session.upgrade() {
+                session.end(cause);
+            }
+        });
+    }
+}
+
 impl Session {
-    pub fn start(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Arc<Self> {
+    pub fn new() -> (Arc<Self>, Opening) {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let state = State {
             next_id: 0,
@@ -62,19 +91,8 @@ impl Session {
             }
         });
 
-        let weak = Arc::downgrade(&session);
-        tokio::spawn(async move {
-            let (reader, writer) = tokio::io::split(stream);
-            let cause = tokio::select! {
-                biased;
-                Err(cause) = receive(reader, &weak) => cause,
-                _ = transmit(writer, queue) => SftpError::Closed,
-            };
-            if let Some(session) = weak.upgrade() {
-                session.end(cause);
-            }
-        });
-        session
+        let opening = Opening { session: Arc::downgrade(&session), queue };
+        (session, opening)
     }
 
     /// Queues `request`. `on_reply` is called exactly once, with no lock held.

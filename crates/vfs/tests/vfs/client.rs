@@ -87,7 +87,9 @@ async fn a_cut_fails_what_waits_and_what_comes_later() {
 async fn a_login_file_that_prints_is_named_as_the_cause() {
     let (near, mut far) = tokio::io::duplex(4096);
     far.write_all(b"Welcome!\n").await.unwrap();
-    let error = Sftp::start(near).stat(b"/").await.unwrap_err();
+    let (sftp, opening) = Sftp::unconnected();
+    opening.connect(near);
+    let error = sftp.stat(b"/").await.unwrap_err();
     assert!(error.to_string().contains("login file"), "{error}");
 }
 

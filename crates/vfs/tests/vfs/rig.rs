@@ -67,11 +67,8 @@ impl Rig {
         fs::create_dir(&host).unwrap();
         // Not below the scratch folder, which is removed recursively.
         let point = tempdir().unwrap().keep().join("mount");
-        let mount = runtime
-            .block_on(async {
-                Mount::start(&point, wire.connect(), ThisMachine(spare.clone())).await
-            })
-            .unwrap();
+        let mount = runtime.block_on(Mount::start(&point)).unwrap();
+        runtime.block_on(async { mount.connect(wire.connect(), ThisMachine(spare.clone())) });
         let near = mount.path().join(host.strip_prefix("/").unwrap());
         Self { mount, wire, spare, host, near, runtime, _scratch: scratch }
     }
@@ -83,7 +80,7 @@ impl Rig {
     pub fn resume(&mut self) {
         let _runtime = self.runtime.enter();
         self.wire = Arc::default();
-        self.mount.resume(self.wire.connect(), ThisMachine(self.spare.clone()));
+        self.mount.connect(self.wire.connect(), ThisMachine(self.spare.clone()));
     }
 
     /// Runs a script in the scratch folder on the host, as a job would.

@@ -95,7 +95,9 @@ impl Wire {
             tokio::select! { _ = up => (), _ = down => (), () = wire.cut.cancelled() => () }
             drop(server);
         });
-        Sftp::start(near)
+        let (sftp, opening) = Sftp::unconnected();
+        opening.connect(near);
+        sftp
     }
 
     pub fn tamper_with(&self, tamper: impl FnMut(&mut Vec<u8>) + Send + 'static) {

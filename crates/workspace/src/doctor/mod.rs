@@ -5,10 +5,9 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use hopline_route::{Link, LinkError};
 use hopline_terminal::shell::bootstrap::Dialect;
-use hopline_vfs::Sftp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Workspace, printable};
+use crate::{Workspace, mount, printable};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
@@ -54,8 +53,8 @@ async fn timed(check: &str, outcome: impl Future<Output = Result<String, String>
 }
 
 async fn sftp(link: &Link) -> Result<String, String> {
-    let sftp = Sftp::start(link.sftp().await.map_err(|error| error.to_string())?);
-    sftp.stat(b"/").await.map(|_| "the server answers".into()).map_err(|error| error.to_string())
+    let (_, root) = mount::probe(link, b"/").await.map_err(|error| error.to_string())?;
+    root.map(|_| "the server answers".into()).map_err(|error| error.to_string())
 }
 
 async fn sidecar(link: &Link) -> Result<String, String> {

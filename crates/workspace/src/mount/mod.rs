@@ -1,28 +1,32 @@
 //! Puts a [`Link`] under a [`Mount`].
 
 use std::io;
-use std::path::Path;
 use std::time::Duration;
 
 use bstr::ByteSlice;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hopline_route::{Link, quote};
-use hopline_vfs::{Host, Identity, Mount, MountError, Sftp};
+use hopline_route::{Link, LinkError, quote};
+use hopline_vfs::sftp::Attrs;
+use hopline_vfs::{Host, Identity, Mount, Sftp, SftpError};
 use tokio::io::AsyncReadExt;
 
 /// A list of folders that takes longer comes too late to be of use.
 const SURVEY_TIME: Duration = Duration::from_secs(2);
 const MAX_OUTPUT: u64 = 1 << 20;
 
-/// Mounts the link's `/` at `point`, which this makes. Does not wait for the host.
-pub async fn start(point: &Path, link: &Link, sftp: Sftp) -> Result<Mount, MountError> {
-    Mount::start(point, sftp, LinkHost(link.clone())).await
+/// Serves the link's `/`. A mount that has served before must get the same user on the same host.
+pub fn connect(mount: &Mount, link: &Link, sftp: Sftp) {
+    mount.connect(sftp, LinkHost(link.clone()));
 }
 
-/// Carries on over `link`, which must lead to the same user on the same host.
-pub fn resume(mount: &Mount, link: &Link, sftp: Sftp) {
-    mount.resume(sftp, LinkHost(link.clone()));
+/// Starts an SFTP session and looks `path` up, in one round trip.
+pub async fn probe(link: &Link, path: &[u8]) -> Result<(Sftp, Result<Attrs, SftpError>), LinkError> {
+    let (sftp, mut opening) = Sftp::unconnected();
+    let found = sftp.stat(path);
+    let stream = link.sftp(&opening.take()).await?;
+    opening.connect(stream);
+    Ok((sftp, found.await))
 }
 
 struct LinkHost(Link);
@@ -68,6 +72,12 @@ impl Host for LinkHost {
     }
 
     fn spare_session(&self) -> BoxFuture<'_, Option<Sftp>> {
-        async { self.0.spare_sftp().await.ok().map(Sftp::start) }.boxed()
+        async {
+            let (sftp, mut opening) = Sftp::unconnected();
+            let stream = self.0.spare_sftp(&opening.take()).await.ok()?;
+            opening.connect(stream);
+            Some(sftp)
+        }
+        .boxed()
     }
 }

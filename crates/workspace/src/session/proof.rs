@@ -119,9 +119,25 @@ impl Proof {
         approach: Approach,
         account: oneshot::Receiver<Account>,
     ) -> Result<Option<Arc<Mount>>, String> {
+        // Mounting takes a while, and serves nothing until the proof is in.
+        let mounting = async {
+            Ok(match &self.mount {
+                MountPlan::Resume(kept) => Some(kept.clone()),
+                MountPlan::Start(point) => self.services.mounts.start(point).await,
+            })
+        };
+        let ((link, sftp), mount) = tokio::try_join!(self.reach(approach, account), mounting)?;
+        Ok(mount.inspect(|mount| mount::connect(mount, &link, sftp)))
+    }
+
+    async fn reach(
+        &self,
+        approach: Approach,
+        account: oneshot::Receiver<Account>,
+    ) -> Result<(Link, Sftp), String> {
         let account =
             async { account.await.map_err(|_| "its shell did not say who it is".to_owned()) };
-        let (link, sftp) = match approach {
+        Ok(match approach {
             Approach::Made(link) => {
                 (link.clone(), check(&link, async { Ok(account.await?.uid) }).await?)
             }
@@ -144,13 +160,6 @@ impl Proof {
                 let (commands, files) = tokio::join!(commands, check_files(&link));
                 (link, commands.and(files)?)
             }
-        };
-        Ok(match self.mount {
-            MountPlan::Resume(kept) => {
-                mount::resume(&kept, &link, sftp);
-                Some(kept)
-            }
-            MountPlan::Start(point) => self.services.mounts.start(&point, &link, sftp).await,
         })
     }
 
@@ -175,9 +184,9 @@ async fn check(
 }
 
 async fn check_files(link: &Link) -> Result<Sftp, String> {
-    let sftp = Sftp::start(link.sftp().await.map_err(|error| error.to_string())?);
     // The stub has just run this file. An SFTP server that cannot see it has another root.
-    match sftp.stat(b"/bin/sh").await {
+    let (sftp, found) = mount::probe(link, b"/bin/sh").await.map_err(|error| error.to_string())?;
+    match found {
         Ok(_) => Ok(sftp),
         Err(SftpError::NotFound) => Err("its SFTP server is confined to other files".to_owned()),
         Err(error) => Err(format!("SFTP does not work: {error}")),
@@ -189,10 +198,9 @@ async fn check_commands(
     uid: impl Future<Output = Result<u32, String>>,
 ) -> Result<(), String> {
     link.warm();
-    let command =
-        async { link.output(b"command -p id -u").await.map_err(|error| error.to_string()) };
-    let (output, uid) = tokio::try_join!(command, uid)?;
-    match output.stdout.trim() {
+    let reported = async { link.uid().await.map_err(|error| error.to_string()) };
+    let (reported, uid) = tokio::try_join!(reported, uid)?;
+    match reported.unwrap_or_default().trim() {
         reported if reported == uid.to_string().as_bytes() => Ok(()),
         reported => {
             Err(format!("its shell has uid {uid}, but its commands have {}", reported.as_bstr()))
