@@ -50,11 +50,13 @@ export function context(pi: ExtensionAPI, session: Session, project: Project, lo
     };
   };
 
-  pi.on("before_agent_start", async ({ systemPrompt, systemPromptOptions: options }) => {
+  pi.on("before_agent_start", async (event) => {
+    const { systemPrompt, systemPromptOptions: options, messageType } = event;
     personal = personalPart(options, local);
     options.sections.hopline = RULES;
     options.sections.docs = localDocs(systemPrompt, local);
-    project.forget();
+    // A wake-up does not wait for the host.
+    if (messageType === "user") project.forget();
     const sight = await session.look();
     Object.assign(options, await surroundings(sight));
     described = placeOf(sight);
