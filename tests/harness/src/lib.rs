@@ -6,9 +6,11 @@
 //!   before the [`Hopline`] that uses them, so that it stops first.
 
 mod baseline;
+mod dialogue;
 mod fixture;
 mod hopline;
 mod host;
+mod mcp;
 mod process;
 mod pty;
 
@@ -16,9 +18,11 @@ use std::time::{Duration, Instant};
 
 pub use alacritty_terminal::term::TermMode;
 pub use baseline::Baseline;
+pub use dialogue::Dialogue;
 pub use fixture::{Sshd, Undo, User};
 pub use hopline::Hopline;
 pub use host::*;
+pub use mcp::Mcp;
 pub use process::{Output, Running};
 pub use pty::Pty;
 

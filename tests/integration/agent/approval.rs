@@ -1,5 +1,7 @@
 //! Which of an agent's steps wait, and what a person's answer does.
 
+use serde_json::{Value, json};
+
 use super::*;
 
 fn bash(command: &str) -> Value {

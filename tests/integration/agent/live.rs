@@ -1,5 +1,7 @@
 //! Terminals that an agent drives while a person watches, and monitors.
 
+use serde_json::json;
+
 use super::*;
 
 fn id_in(text: &str, kind: &str) -> String {

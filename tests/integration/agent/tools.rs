@@ -1,5 +1,7 @@
 //! Tools act where the model was told, and give it bounded results with no secrets.
 
+use serde_json::json;
+
 use super::*;
 
 #[test]
