@@ -1,73 +1,57 @@
-// Times tool calls in the real Pi beside the same work on the command line, one hop away.
+// Plays the model for the benchmark, in the real Pi joined to the caller's terminal `main`.
+// It takes a call or "rest" on each line, and answers in JSON: tests/bench/src/pi.rs is the other side.
 
-import { CHECKOUT, folder, holds, Sandbox } from "./harness/fleet.ts";
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { CHECKOUT, Sandbox } from "./harness/fleet.ts";
 import { type Call, Model } from "./harness/model.ts";
 
-const SAMPLES = 100;
-const WORK: [line: string, call: Call, result: string][] = [
-  ["exec true", ["bash", { command: "true" }], "(no output)"],
-  ["read /srv/bench/file", ["read", { path: "/srv/bench/file" }], "1000"],
-  ["ls /srv/bench", ["ls", { path: "/srv/bench" }], "file"],
-];
-
 const undos: (() => unknown)[] = [];
-const scope = { after: (undo: () => unknown) => undos.push(undo) };
+const scope = { after: (undo: () => unknown) => undos.unshift(undo) };
+const sandbox = new Sandbox(scope);
+const model = await Model.start(scope, sandbox);
+const pi = spawn("pi", ["--extension", CHECKOUT, "--no-session", "--mode", "rpc"], {
+  env: { ...sandbox.env, HOPLINE_HOME: process.env.HOPLINE_HOME },
+  stdio: ["pipe", "pipe", "inherit"],
+});
+scope.after(() => pi.kill("SIGKILL"));
+const events = createInterface(pi.stdout)[Symbol.asyncIterator]();
 
-function median(samples: number[]): number {
-  return samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? Number.NaN;
+function send(to: NodeJS.WritableStream, message: object): void {
+  to.write(`${JSON.stringify(message)}\n`);
 }
 
-/** A shell does the timing, since Node is slow to start a process. */
-async function timeCli(sandbox: Sandbox, line: string): Promise<number> {
-  const script = `s=$EPOCHREALTIME; hopline ${line} >/dev/null; echo $s $EPOCHREALTIME`;
-  const [start = 0, end = 0] = (await sandbox.run("bash", "-ec", script)).split(" ").map(Number);
-  return (end - start) * 1000;
-}
-
-async function converse(sandbox: Sandbox, ...commands: string[]) {
-  const model = await Model.start(scope, sandbox);
-  const words = ["--extension", CHECKOUT, "--no-session", "--mode", "json", ...commands, "Go"];
-  const printed = sandbox.run("pi", ...words);
-  let turn = await model.next();
-  return {
-    /** From the model's call to Pi's next request. */
-    async time(call: Call, result: string): Promise<number> {
-      const start = performance.now();
-      turn = await turn.call(call);
-      const elapsed = performance.now() - start;
-      holds(turn.news, result);
-      return elapsed;
-    },
-    /** Pi's own figure for each tool call. */
-    async end(): Promise<number[]> {
-      turn.say("Done.");
-      const events = (await printed).split("\n").map((line) => JSON.parse(line));
-      return events.filter(({ type }) => type === "tool_execution_end").map((it) => it.durationMs);
-    },
-  };
+async function until(type: string) {
+  for (;;) {
+    const event = JSON.parse((await events.next()).value);
+    if (event.type === type) return event;
+  }
 }
 
 try {
-  const sandbox = new Sandbox(scope);
-  await folder(scope, "bastion", "/srv/bench", "seq 1000 >file");
-  await sandbox.walk("ssh bastion");
-  const print = (...cells: string[]) => process.stdout.write(`| ${cells.join(" | ")} |\n`);
-  print("Tool", "CLI", "Pi", "Pi's extra", "Turn", "Bare turn");
-  print(...Array(6).fill("---"));
-  for (const [line, call, result] of WORK) {
-    const on = await converse(sandbox, "/hopline attach main");
-    const off = await converse(new Sandbox(scope));
-    // They take turns, so that a change in the machine's load falls on all alike.
-    const samples = { cli: [] as number[], turn: [] as number[], bare: [] as number[] };
-    while (samples.cli.length < SAMPLES) {
-      samples.cli.push(await timeCli(sandbox, line));
-      samples.bare.push(await off.time(["absent", {}], "not found"));
-      samples.turn.push(await on.time(call, result));
+  for (const message of ["/hopline attach main", "Go"]) {
+    send(pi.stdin, { type: "prompt", message });
+    await until("response");
+  }
+  let turn = await model.next();
+  send(process.stdout, {});
+  for await (const line of createInterface(process.stdin)) {
+    const order: Call | "rest" = JSON.parse(line);
+    if (order === "rest") {
+      turn.say("Done.");
+      await until("agent_settled");
+      send(process.stdout, {});
+      turn = await model.next();
+      const at = (performance.timeOrigin + performance.now()) * 1000;
+      send(process.stdout, { text: turn.news, at });
+    } else {
+      const start = performance.now();
+      turn = await turn.call(order);
+      const whole = performance.now() - start;
+      const { durationMs, isError } = await until("tool_execution_end");
+      const text = turn.results.join();
+      send(process.stdout, { text, failed: isError, tool: durationMs, turn: whole });
     }
-    await off.end();
-    const [cli, tool] = [median(samples.cli), median(await on.end())];
-    const figures = [cli, tool, tool - cli, median(samples.turn), median(samples.bare)];
-    print(call[0], ...figures.map((ms) => `${ms.toFixed(1)} ms`));
   }
 } finally {
   for (const undo of undos) await undo();

@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # Makes the input named $input in the current folder. Trees are real code from the image's packages.
+# $scale is 1, or 10 for ten times the files or bytes.
 set -e
-: "${input:?}" "${large:?}" "${mebibytes:?}"
+: "${input:?}" "${scale:?}" "${mebibytes:?}"
 [ ! -e "$input" ] || exit 0
 here=$PWD
 
@@ -14,14 +15,18 @@ collect() {
 
 # pick USUAL LARGE
 pick() {
-    if $large; then echo "$2"; else echo "$1"; fi
+    if [ "$scale" = 1 ]; then echo "$1"; else echo "$2"; fi
 }
 
 case $input in
 tree)
     cd /usr/share
-    # shellcheck disable=SC2046 # A list of folders.
-    find $(pick 'zsh/functions' 'zsh vim fish perl') -type f | collect
+    if [ "$scale" = 1 ]; then
+        find zsh/functions -type f | collect
+    else
+        cd /usr
+        find share lib include -type f -readable -size -400k | collect
+    fi
     ;;
 source)
     cd /usr/lib/python3.*
@@ -39,17 +44,23 @@ source)
     ;;
 thousand)
     cd /usr/share/vim/vim[0-9]*
-    find . -type f -name '*.vim' | sort | head -n "$(pick 1000 10000)" | collect
+    find . -type f -name '*.vim' | sort | head -n 1000 | collect
+    # The image has too few such files for more than copies.
+    cd "$here"
+    for number in $(seq 2 "$scale"); do cp -r thousand "thousand.$number"; done
+    for number in $(seq 2 "$scale"); do mv "thousand.$number" "thousand/$number"; done
     ;;
 few)
     cd /usr/lib/python3.*/encodings
-    find . -name 'cp*.py' -o -name 'iso*.py' -o -name 'mac*.py' | grep -v __ | sort | head -n "$(pick 9 90)" | collect
+    find . -name '[c-z]*.py' ! -name charmap.py | sort | head -n $((9 * scale)) | collect
     ;;
 small)
     mkdir small
-    for number in $(seq 0 49); do seq "$number" 1000 >"small/$number"; done
+    for number in $(seq $((50 * scale))); do
+        { echo 'changes:' && seq -f "%0$((4 * scale - 1)).0f" "$number" $((number + 999)); } >"small/$((number - 1))"
+    done
     ;;
 bulk)
-    head -c "${mebibytes}M" /dev/urandom >bulk
+    head -c "$((mebibytes * scale))M" /dev/urandom >bulk
     ;;
 esac

@@ -3,18 +3,22 @@
 //!
 //! A wrong result fails its row and the run. A missed target is only reported.
 
+mod chart;
 mod delay;
 mod measure;
 mod mounts;
+mod pi;
 mod place;
 mod report;
 mod rows;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
+use chart::{Chart, HEADLINE_DELAY, HEADLINES};
 use delay::Delay;
 use place::Place;
 use report::Report;
@@ -37,6 +41,8 @@ pub struct Options {
     no_peers: bool,
     #[arg(long)]
     quick: bool,
+    #[arg(long, conflicts_with_all = ["no_peers", "large", "list"])]
+    chart: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -48,6 +54,11 @@ pub enum Depth {
 }
 
 impl Options {
+    /// How many times the usual size an input has.
+    fn scale(&self) -> usize {
+        if self.large { 10 } else { 1 }
+    }
+
     fn names(&self, row: &Row) -> bool {
         self.rows.is_empty() || self.rows.iter().any(|part| row.name.contains(part))
     }
@@ -70,11 +81,24 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     if options.list {
-        rows.iter().for_each(|row| println!("{:14}{}", row.name, row.about));
+        rows.iter().for_each(|row| println!("{:16}{}", row.name, row.about));
         return ExitCode::SUCCESS;
     }
 
-    let mut report = Report::start();
+    let is_charted = |name| {
+        let is_run = |row: &&Row| row.name == name && options.runs_at(row, Depth::One);
+        options.delay.contains(&HEADLINE_DELAY) && rows.iter().any(is_run)
+    };
+    let names = HEADLINES.map(|(name, _)| name);
+    if options.chart.is_some() && !names.into_iter().all(is_charted) {
+        eprintln!(
+            "the chart needs these rows at depth 1 and {HEADLINE_DELAY} ms: {}",
+            names.join(" ")
+        );
+        return ExitCode::FAILURE;
+    }
+
+    let (mut report, mut chart) = (Report::start(), Chart::default());
     for &milliseconds in &options.delay {
         for depth in [Depth::One, Depth::Three] {
             let rows: Vec<_> = rows.iter().filter(|row| options.runs_at(row, depth)).collect();
@@ -86,7 +110,11 @@ fn main() -> ExitCode {
             report.section(&place.title(), Some(&delay));
             for row in rows {
                 if let Scope::Route(measure) | Scope::Files(measure) = row.scope {
-                    report.row(row, catch_unwind(AssertUnwindSafe(|| measure(&place))).ok());
+                    let figures = catch_unwind(AssertUnwindSafe(|| measure(&place))).ok();
+                    if (milliseconds, depth) == (HEADLINE_DELAY, Depth::One) {
+                        figures.iter().for_each(|figures| chart.offer(row.name, figures));
+                    }
+                    report.row(row, figures);
                 }
             }
         }
@@ -99,6 +127,9 @@ fn main() -> ExitCode {
         if let Scope::Local(measure) = row.scope {
             report.row(row, catch_unwind(|| measure(&options)).ok());
         }
+    }
+    if let Some((path, svg)) = options.chart.zip(chart.svg()) {
+        std::fs::write(path, svg).expect("a file for the chart");
     }
     report.finish()
 }

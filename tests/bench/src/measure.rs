@@ -1,11 +1,12 @@
 //! Taking samples.
 
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use hopline_harness::{Hopline, Output, Running};
 
 /// One contender's result in one row.
+#[derive(Clone)]
 pub struct Figure {
     pub name: &'static str,
     /// In the row's unit.
@@ -16,6 +17,10 @@ pub struct Figure {
 }
 
 impl Figure {
+    pub fn of(name: &'static str, values: Vec<f64>) -> Self {
+        Self { name, samples: values.len(), median: median(values), peak: None }
+    }
+
     pub fn with_peak(self, peak: f64) -> Self {
         Self { peak: Some(peak), ..self }
     }
@@ -49,7 +54,7 @@ pub fn sample(name: &'static str, most: usize, mut take: impl FnMut(usize) -> f6
     while values.len() < most && (values.len() < least || start.elapsed() < BUDGET) {
         values.push(take(values.len()));
     }
-    Figure { name, samples: values.len(), median: median(values), peak: None }
+    Figure::of(name, values)
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -62,6 +67,19 @@ pub fn time<T>(work: impl FnOnce() -> T) -> (f64, T) {
     let start = Instant::now();
     let result = work();
     (start.elapsed().as_secs_f64() * 1000.0, result)
+}
+
+/// Prints what [`now`] gives. The fleet's hosts share one clock.
+pub const DATE: &str = "date +%s%6N";
+
+/// Microseconds since 1970.
+pub fn now() -> f64 {
+    UNIX_EPOCH.elapsed().expect("a set clock").as_micros() as f64
+}
+
+/// The milliseconds from a time that [`DATE`] printed to one that [`now`] gave.
+pub fn since(printed: &str, now: f64) -> f64 {
+    (now - printed.trim().parse::<f64>().expect("a time")) / 1000.0
 }
 
 /// Runs a program that must succeed, however slowly.

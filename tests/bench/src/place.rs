@@ -1,5 +1,7 @@
 //! The remote host that rows work on, and how each contender gets there.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::process::Command;
 
 use hopline_harness::{APP, BASTION, DB, Hopline, Host, LAPTOP, Running, Undo, wait_until};
@@ -19,6 +21,7 @@ pub struct Place<'a> {
     pub walk: &'static [&'static str],
     pub options: &'a Options,
     delay: &'a Delay,
+    remembered: RefCell<HashMap<&'static str, Vec<Figure>>>,
     _changes: Vec<Undo>,
 }
 
@@ -43,7 +46,7 @@ impl<'a> Place<'a> {
             r"introduce dev deploy@app dba@db
               printf '%s\n' 'Host app' 'ProxyJump bastion' 'Host db' 'ProxyJump app' | append_ssh_file dev config",
         );
-        Self { host, walk, options, delay, _changes: changes }
+        Self { host, walk, options, delay, remembered: RefCell::default(), _changes: changes }
     }
 
     pub fn title(&self) -> String {
@@ -64,6 +67,15 @@ impl<'a> Place<'a> {
         self.options.peers(measure)
     }
 
+    /// As [`Self::peers`], for work that several rows share. It is measured once.
+    pub fn shared_peers(
+        &self,
+        work: &'static str,
+        measure: impl FnOnce() -> Vec<Figure>,
+    ) -> Vec<Figure> {
+        self.remembered.borrow_mut().entry(work).or_insert_with(|| self.peers(measure)).clone()
+    }
+
     /// Runs a script in the inputs' folder on the remote host, without SSH.
     pub fn remote(&self, script: &str) -> String {
         self.host.as_user(self.host.login, &format!("cd {INPUTS}\n{script}"))
@@ -81,10 +93,10 @@ impl<'a> Place<'a> {
     }
 
     fn recipe(&self, name: &str) -> String {
-        let large = self.options.large;
+        let scale = self.options.scale();
         // With no delay, 64 MiB would pass too quickly to time.
-        let mebibytes = if large || self.delay.milliseconds == 0 { 512 } else { 64 };
-        format!("input={name} large={large} mebibytes={mebibytes}\n{}", include_str!("inputs.sh"))
+        let mebibytes = if self.delay.milliseconds == 0 { 512 } else { 64 };
+        format!("input={name} scale={scale} mebibytes={mebibytes}\n{}", include_str!("inputs.sh"))
     }
 
     /// Logs in as a ControlMaster.
@@ -110,6 +122,11 @@ impl Master {
     /// Runs a script in the inputs' folder.
     pub fn ssh(&self, script: &str) -> Command {
         program("ssh", &["-S", SOCKET, self.host, &format!("cd {INPUTS}; {script}")])
+    }
+
+    /// The start of a shell command that does as [`Self::ssh`], for a pipeline.
+    pub fn prefix(&self) -> String {
+        format!("ssh -S {SOCKET} {} cd {INPUTS} '&&'", self.host)
     }
 
     /// `sftp`, reading its commands from standard input.

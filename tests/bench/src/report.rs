@@ -112,7 +112,7 @@ fn show(figure: &Figure, unit: Unit) -> String {
     format!("{} (n={}{peak})", quantity(figure.median, unit), figure.samples)
 }
 
-fn quantity(value: f64, unit: Unit) -> String {
+pub fn quantity(value: f64, unit: Unit) -> String {
     match (unit, value) {
         (Unit::Megabytes, _) => format!("{value:.0} MB"),
         (Unit::Milliseconds, 1000.0..) => format!("{:.2} s", value / 1000.0),

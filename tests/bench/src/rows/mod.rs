@@ -1,16 +1,21 @@
 //! What is measured, and the target of each row.
 
+mod agents;
+mod copy;
 mod mount;
 mod route;
+mod shell;
 mod terminal;
 mod tools;
+mod work;
 
 use crate::Options;
 use crate::measure::Figures;
 use crate::place::Place;
 
 pub fn all() -> impl Iterator<Item = &'static Row> {
-    [route::ROWS, tools::ROWS, mount::ROWS, terminal::ROWS].into_iter().flatten()
+    let tables = [route::ROWS, tools::ROWS, copy::ROWS, shell::ROWS, agents::ROWS];
+    tables.into_iter().chain([mount::ROWS, terminal::ROWS]).flatten()
 }
 
 pub struct Row {
@@ -55,6 +60,10 @@ impl Row {
 
     const fn target(self, target: Target) -> Self {
         Self { target: Some(target), ..self }
+    }
+
+    const fn target_also_with_no_delay(self, target: Target) -> Self {
+        Self { target_with_no_delay: Some(target), ..self.target(target) }
     }
 
     pub fn target_at(&self, delay: Option<u64>) -> Option<Target> {

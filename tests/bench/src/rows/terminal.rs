@@ -117,9 +117,12 @@ fn echo(options: &Options) -> Figures {
 fn output(options: &Options) -> Figures {
     let desk = Desk::new("bash");
     let hopline = &desk.hopline;
-    let make = "mkfifo done; for n in 1 2 3 4 5; do find /usr/lib/python3.* -name '*.py' | xargs cat; done |
-                head -c 44000000 >text; echo >>text; echo 'the last line' >>text";
-    hopline.sh(make).ok();
+    let (rounds, bytes) = (5 * options.scale(), 44_000_000 * options.scale());
+    let make = format!(
+        "mkfifo done; for n in $(seq {rounds}); do find /usr/lib/python3.* -name '*.py' | xargs cat; done |
+         head -c {bytes} >text; echo >>text; echo 'the last line' >>text"
+    );
+    hopline.sh(&make).ok();
     let floods = |name, mut terminal: Pty| {
         terminal.discard_output();
         sample(name, 3, |_| {
@@ -200,8 +203,8 @@ fn at_rest(_: &Options) -> Figures {
     Figures::new(sample(HOPLINE, 1, |_| memory(daemon, "VmRSS")), Vec::new())
 }
 
-fn during_yes(_: &Options) -> Figures {
+fn during_yes(options: &Options) -> Figures {
     let hopline = hopline();
-    flood(&hopline, "yes | head -c 20M");
+    flood(&hopline, &format!("yes | head -c {}M", 20 * options.scale()));
     Figures::new(sample(HOPLINE, 1, |_| daemon_peak(&hopline)), Vec::new())
 }
