@@ -35,6 +35,14 @@ pub struct Mount {
 impl Mount {
     /// Makes the folder `point` and mounts there. Nothing is served before [`Self::connect`].
     pub async fn start(point: &Path) -> Result<Self, MountError> {
+        // Starting a process would hold up the tasks that share this thread. And if this future is
+        // dropped, the watchdog must still not finish before the mount is made.
+        let path = point.to_owned();
+        let started = tokio::task::spawn_blocking(move || Self::make(&path)).await;
+        started.map_err(|error| MountError::Failed { path: point.into(), cause: error.into() })?
+    }
+
+    fn make(point: &Path) -> Result<Self, MountError> {
         check_fuse()?;
         let failed = |cause| MountError::Failed { path: point.into(), cause };
         fs::DirBuilder::new().recursive(true).mode(0o700).create(point).map_err(failed)?;
@@ -43,21 +51,16 @@ impl Mount {
             .stdin(Stdio::piped())
             .spawn()
             .map_err(failed)?;
-
         let fs = Fs::start(path.as_os_str().as_bytes().to_vec());
-        let adapter = Adapter::new(fs.clone());
-        let mount = Arc::new(Self { path, fs, watchdog: Mutex::new(Some(watchdog)) });
-        // The watchdog must not finish before the mount is made, even if this future is dropped.
-        let serving = mount.clone();
-        let served = tokio::task::spawn_blocking(move || serving.serve(adapter)).await;
-        if let Err(cause) = served.map_err(io::Error::other).flatten() {
-            mount.unmount().await;
+        let mount = Self { path, fs, watchdog: Mutex::new(Some(watchdog)) };
+        if let Err(cause) = mount.serve() {
+            tokio::runtime::Handle::current().block_on(mount.unmount());
             return Err(failed(cause));
         }
-        Arc::into_inner(mount).ok_or_else(|| failed(io::ErrorKind::ResourceBusy.into()))
+        Ok(mount)
     }
 
-    fn serve(self: Arc<Self>, adapter: Adapter) -> io::Result<()> {
+    fn serve(&self) -> io::Result<()> {
         let mut config = Config::default();
         config.mount_options = vec![
             MountOption::FSName("hopline".into()),
@@ -66,7 +69,7 @@ impl Mount {
             MountOption::NoDev,
             MountOption::NoExec,
         ];
-        let session = Session::new(adapter, &self.path, &config)?;
+        let session = Session::new(Adapter::new(self.fs.clone()), &self.path, &config)?;
         self.fs.notify_through(session.notifier());
         std::thread::Builder::new().name("fuse".into()).spawn(move || {
             if let Err(error) = session.run() {
