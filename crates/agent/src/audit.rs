@@ -7,7 +7,6 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use file_rotate::compression::Compression;
 use file_rotate::suffix::AppendCount;
@@ -15,9 +14,8 @@ use file_rotate::{ContentLimit, FileRotate};
 use hopline_workspace::Error;
 use hopline_workspace::risk::Risk;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-
-use crate::lock;
 
 pub(crate) const VERSION: u32 = 1;
 const FILE_SIZE: usize = 16 << 20;
@@ -64,13 +62,13 @@ impl Audit {
         let line = serde_json::to_string(record).map(|line| format!("\n{line}"));
         let written = line
             .map_err(io::Error::from)
-            .and_then(|line| lock(&self.file).write_all(line.as_bytes()));
+            .and_then(|line| self.file.lock().write_all(line.as_bytes()));
         written.map_err(|error| self.failed(error))
     }
 
     /// The last `limit` records, oldest first. Blocks.
     pub fn read(&self, limit: usize) -> Result<Vec<Record>, Error> {
-        let mut paths = lock(&self.file).log_paths();
+        let mut paths = self.file.lock().log_paths();
         paths.push(self.path.clone());
         let (mut records, mut seen) = (Vec::new(), std::collections::HashSet::new());
         for path in paths.iter().rev() {

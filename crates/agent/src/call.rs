@@ -1,16 +1,17 @@
 //! One call of a tool: pinned to a workspace, cleared by policy or by a person, and audited.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use hopline_workspace::risk::{self, Risk, Verdict};
 use hopline_workspace::{ActiveStatus, Error, Expect, Terminals, Workspace, printable};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
 use crate::approval::{Decision, Step};
 use crate::audit::{self, Record};
-use crate::{Session, lock, scrub, tools};
+use crate::{Session, scrub, tools};
 
 /// How much of an action goes in the audit log.
 const MAX_AUDITED: usize = 16 << 10;
@@ -119,7 +120,7 @@ impl Session {
         tag: String,
         progress: mpsc::Sender<Vec<u8>>,
     ) -> Reply {
-        let seen = lock(&self.memory).seen.clone();
+        let seen = self.memory.lock().seen.clone();
         self.begin(tool, tag, progress, seen).finish(tool, arguments).await
     }
 
@@ -175,7 +176,7 @@ impl Call {
             failure: Some(error.code),
             ..Reply::text(scrub(&error.message))
         });
-        let mut outcome = lock(&self.outcome);
+        let mut outcome = self.outcome.lock();
         outcome.record.result = Some(reply.failure.clone().unwrap_or_else(|| "ok".into()));
         if let Some(script) = &outcome.edited {
             reply.note(format!("[The user edited the command. What ran was: {}]", scrub(script)));
@@ -239,7 +240,7 @@ impl Call {
             (waits, clearance, by) = (false, Clearance::Approved, hopline_workspace::local_user());
         }
         {
-            let record = &mut lock(&self.outcome).record;
+            let record = &mut self.outcome.lock().record;
             (record.uri, record.user) = (place.uri.clone(), place.user.clone());
             record.route.clone_from(&place.route);
         }
@@ -265,7 +266,7 @@ impl Call {
                 }
             }
         }
-        let mut outcome = lock(&self.outcome);
+        let mut outcome = self.outcome.lock();
         outcome.record.approved_by = Some(by);
         if action.verdict.risk > Risk::ReadOnly {
             agents.audit.write(&outcome.record)?;
@@ -280,7 +281,7 @@ impl Call {
             let text = scrub(text);
             text[..text.floor_char_boundary(MAX_AUDITED)].to_owned()
         };
-        let record = &mut lock(&self.outcome).record;
+        let record = &mut self.outcome.lock().record;
         (record.action, record.risk) = (audited(&action.text), Some(action.verdict.risk));
         record.purpose = action.purpose.as_deref().map(audited);
     }
@@ -291,7 +292,7 @@ impl Call {
             id: 0,
             tag: self.tag.clone(),
             agent: self.session.profile.name.clone(),
-            tool: lock(&self.outcome).record.tool.clone(),
+            tool: self.outcome.lock().record.tool.clone(),
             purpose: action.purpose.as_ref().map(printable),
             lines: lines.map(printable).collect(),
             script: action.editable.then(|| action.text.clone()),
@@ -309,7 +310,7 @@ impl Call {
 /// Also when the caller has gone, and the call with it.
 impl Drop for Call {
     fn drop(&mut self) {
-        let record = &mut lock(&self.outcome).record;
+        let record = &mut self.outcome.lock().record;
         record.result.get_or_insert_with(|| "cancelled".into());
         if let Err(error) = self.session.agents.audit.write(record) {
             tracing::warn!(%error, "a step's end is not recorded");

@@ -17,9 +17,10 @@ pub mod tools;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use hopline_workspace::{Error, Terminals};
+use parking_lot::Mutex;
 
 use self::approval::Approvals;
 use self::audit::Audit;
@@ -55,26 +56,21 @@ impl Agents {
     }
 
     pub fn session(&self, id: SessionId) -> Result<Arc<Session>, Error> {
-        let session = lock(&self.sessions).get(&id).and_then(Weak::upgrade);
+        let session = self.sessions.lock().get(&id).and_then(Weak::upgrade);
         session.ok_or_else(|| Error::new(Error::NOT_FOUND, "the agent's session has ended"))
     }
 
     /// The session, or once that has ended, another on its terminal.
     fn heir(&self, id: SessionId, terminal: &str) -> Option<Arc<Session>> {
         self.session(id).ok().or_else(|| {
-            let sessions = lock(&self.sessions);
+            let sessions = self.sessions.lock();
             sessions.values().filter_map(Weak::upgrade).find(|session| session.terminal == terminal)
         })
     }
 
     fn register(&self, session: &Arc<Session>) {
-        let mut sessions = lock(&self.sessions);
+        let mut sessions = self.sessions.lock();
         sessions.retain(|_, other| other.strong_count() > 0);
         sessions.insert(session.id, Arc::downgrade(session));
     }
-}
-
-/// No state here is left half changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

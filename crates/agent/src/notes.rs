@@ -9,13 +9,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use bstr::ByteSlice;
 use hopline_workspace::Error;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{lock, scrub};
+use crate::scrub;
 
 const VERSION: u32 = 1;
 const MAX_CHARS: usize = 4000;
@@ -72,7 +72,7 @@ impl Notes {
 
     /// Those of every route, oldest first.
     pub fn list(&self) -> Result<Vec<Note>, Error> {
-        let path = lock(&self.0);
+        let path = self.0.lock();
         Book::read(&path).map(|book| book.notes).map_err(|error| failure(&path, &error))
     }
 
@@ -83,7 +83,7 @@ impl Notes {
     }
 
     fn change(&self, edit: impl FnOnce(&mut Book) -> Result<Note, Error>) -> Result<Note, Error> {
-        let path = lock(&self.0);
+        let path = self.0.lock();
         let mut book = Book::read(&path).map_err(|error| failure(&path, &error))?;
         let note = edit(&mut book)?;
         book.write(&path).map_err(|error| failure(&path, &error))?;

@@ -2,15 +2,16 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::mem;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use hopline_workspace::job::JobId;
 use hopline_workspace::{ActiveStatus, Error, Status, printable};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, mpsc};
 
 use crate::approval::Step;
-use crate::{Agents, lock, scrub};
+use crate::{Agents, scrub};
 
 /// After this many turns in a row that no person began, wake-ups start no more.
 const MAX_WAKES: u32 = 5;
@@ -109,7 +110,7 @@ impl Session {
                         this.notify(Notice::Steps(steps));
                     }
                     ended = ends.recv() => match ended {
-                        Ok(job) if lock(&this.memory).jobs.remove(&job.status.id) => {
+                        Ok(job) if this.memory.lock().jobs.remove(&job.status.id) => {
                             this.wake(crate::tools::jobs::describe(&job));
                         }
                         Err(broadcast::error::RecvError::Closed) => return,
@@ -124,7 +125,7 @@ impl Session {
     /// The status, which the model is about to be shown. Calls are pinned to it from now on.
     pub async fn look(&self) -> Sight {
         let sight = self.sight().await;
-        lock(&self.memory).seen = sight.status.as_ref().map(|status| status.active.clone());
+        self.memory.lock().seen = sight.status.as_ref().map(|status| status.active.clone());
         sight
     }
 
@@ -141,17 +142,17 @@ impl Session {
 
     /// The person has said something, so wake-ups may start turns again.
     pub fn person_spoke(&self) {
-        lock(&self.memory).wakes = 0;
+        self.memory.lock().wakes = 0;
     }
 
     /// The person has pointed the model at these commands of the history.
     pub fn share(&self, indexes: impl IntoIterator<Item = u64>) {
-        lock(&self.memory).shared.extend(indexes);
+        self.memory.lock().shared.extend(indexes);
     }
 
     /// Tells the model of something that it did not just ask for. The text must be scrubbed.
     pub(crate) fn wake(&self, text: String) {
-        let mut memory = lock(&self.memory);
+        let mut memory = self.memory.lock();
         if self.profile.wakes {
             memory.wakes = memory.wakes.saturating_add(1);
             self.notify(Notice::Wake { text, turn: memory.wakes <= MAX_WAKES });
@@ -163,7 +164,7 @@ impl Session {
 
     /// The news for an agent that cannot be woken, oldest first.
     pub(crate) fn take_untold(&self) -> Vec<String> {
-        lock(&self.memory).untold.drain(..).rev().collect()
+        self.memory.lock().untold.drain(..).rev().collect()
     }
 
     pub(crate) fn notify(&self, notice: Notice) {

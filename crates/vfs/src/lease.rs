@@ -5,12 +5,10 @@
 //! no list of what it holds and no notification, which takes a folder's lock, and on older kernels
 //! cuts off the processes that stand in that folder.
 
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_getres, clock_gettime};
-
-use crate::lock;
 
 const TERM: Duration = Duration::from_millis(4);
 /// A term begins when the caller wakes, which on a busy machine is well after our reply.
@@ -38,12 +36,12 @@ struct State {
 
 impl Leases {
     pub fn epoch(&self) -> Epoch {
-        lock(&self.0).epoch
+        self.0.lock().epoch
     }
 
     /// The term for the answer to a request that began in `epoch`.
     pub fn grant(&self, epoch: Epoch) -> Duration {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         if state.epoch != epoch {
             return Duration::ZERO;
         }
@@ -55,7 +53,7 @@ impl Leases {
     pub async fn revoke(&self) {
         let ticks = || Duration::try_from(clock_gettime(TICKS)).unwrap_or_default();
         let until = {
-            let mut state = lock(&self.0);
+            let mut state = self.0.lock();
             state.epoch.0 += 1;
             if state.last_grant.take().is_some_and(|at| at.elapsed() < SLOWEST_WAKE) {
                 // The kernel rounds a term up, and honours it through the whole of its last tick.

@@ -21,13 +21,6 @@ mod prefetch;
 pub mod sftp;
 mod symlink;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use host::{Host, Identity};
 pub use mount::{Mount, MountError, check_fuse, reclaim};
 pub use sftp::{Sftp, SftpError};
-
-/// One request that panicked should not take the others with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -5,15 +5,16 @@ use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fs, io};
 
 use fuser::{Config, MountOption, Session};
+use parking_lot::Mutex;
 use tokio::process::Child;
 
 use crate::fs::Fs;
 use crate::fuse::Adapter;
-use crate::{Host, Sftp, lock};
+use crate::{Host, Sftp};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MountError {
@@ -99,7 +100,7 @@ impl Mount {
     /// Removes the mount and its folder. A process that is still inside gets errors from now on.
     pub async fn unmount(&self) {
         self.fs.disconnect();
-        let watchdog = lock(&self.watchdog).take();
+        let watchdog = self.watchdog.lock().take();
         // Waiting closes its input.
         if let Some(mut watchdog) = watchdog
             && !watchdog.wait().await.is_ok_and(|status| status.success())

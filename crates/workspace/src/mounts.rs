@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use hopline_vfs::Mount;
+use parking_lot::Mutex;
 
 use crate::Stop;
 
@@ -33,7 +34,7 @@ impl Mounts {
     pub async fn start(&self, point: &Path) -> Option<Arc<Mount>> {
         let started = Mount::start(point).await;
         let mount = Arc::new(started.inspect_err(|error| tracing::warn!(%error, "no mount")).ok()?);
-        let mut live = self.live();
+        let mut live = self.live.lock();
         live.retain(|other| other.strong_count() > 0);
         live.push(Arc::downgrade(&mount));
         Some(mount)
@@ -42,11 +43,7 @@ impl Mounts {
     /// Drops every mount's caches. Any two may show the same files: as root and as the login user,
     /// from two terminals, or under two names of one host.
     pub async fn invalidate(&self) {
-        let mounts: Vec<_> = self.live().iter().filter_map(Weak::upgrade).collect();
+        let mounts: Vec<_> = self.live.lock().iter().filter_map(Weak::upgrade).collect();
         futures::future::join_all(mounts.iter().map(|mount| mount.invalidate())).await;
-    }
-
-    fn live(&self) -> MutexGuard<'_, Vec<Weak<Mount>>> {
-        self.live.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

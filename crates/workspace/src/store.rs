@@ -8,9 +8,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hopline_route::hop::HostPin;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +79,7 @@ impl Store {
     }
 
     pub fn new_id(&self) -> WorkspaceId {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.last_id += 1;
         // Half a block early, so that a disk that is full for a while does no harm.
         if state.last_id + ID_BLOCK / 2 > state.reserved {
@@ -92,22 +92,18 @@ impl Store {
     }
 
     pub fn trail(&self, terminal: &str) -> Option<Trail> {
-        self.state().trails.get(terminal).cloned()
+        self.state.lock().trails.get(terminal).cloned()
     }
 
     /// `None` is the local machine.
     pub fn set_trail(&self, terminal: &str, trail: Option<Trail>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         match trail {
             Some(trail) => _ = state.trails.insert(terminal.to_owned(), trail),
             None if state.trails.remove(terminal).is_none() => return,
             None => {}
         }
         self.save(&state, false);
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn save(&self, state: &State, durable: bool) -> bool {

@@ -4,11 +4,12 @@ use std::fmt;
 use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
 use serde_json::Value;
@@ -162,14 +163,14 @@ impl Capture {
             let _open = open;
             let mut buffer = vec![0; 1 << 16];
             while let Ok(count @ 1..) = pipe.read(&mut buffer) {
-                lock(&sink).extend_from_slice(&buffer[..count]);
+                sink.lock().extend_from_slice(&buffer[..count]);
             }
         });
         Self { bytes, reading }
     }
 
     fn so_far(&self) -> MutexGuard<'_, Vec<u8>> {
-        lock(&self.bytes)
+        self.bytes.lock()
     }
 
     #[track_caller]
@@ -197,11 +198,6 @@ pub(crate) fn wait_within(child: &mut Child, limit: Duration) -> Option<i32> {
 pub(crate) fn end(child: &mut Child) {
     child.kill().ok();
     wait_within(child, PATIENCE);
-}
-
-/// A failed assertion poisons the lock, and the guards that then unwind still need it.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn text(bytes: &[u8]) -> String {

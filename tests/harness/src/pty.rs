@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 
 use alacritty_terminal::Term;
 use alacritty_terminal::event::{Event, EventListener};
@@ -13,10 +13,11 @@ use alacritty_terminal::index::{Column, Line, Point};
 use alacritty_terminal::term::test::TermSize;
 use alacritty_terminal::term::{Config, TermMode};
 use alacritty_terminal::vte::{self, ansi};
+use parking_lot::{Condvar, Mutex};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use crate::process::{end, lock, tail, wait_within};
+use crate::process::{end, tail, wait_within};
 use crate::{PATIENCE, require_fleet};
 
 const ROWS: u16 = 24;
@@ -124,26 +125,26 @@ impl Pty {
 
     /// The visible rows.
     pub fn screen(&self) -> String {
-        lock(&self.display.0).screen()
+        self.display.0.lock().screen()
     }
 
     /// Everything printed so far, as [`Self::expect`] sees it.
     pub fn text(&self) -> String {
-        lock(&self.display.0).text.0.clone()
+        self.display.0.lock().text.0.clone()
     }
 
     /// Every byte printed so far.
     pub fn raw(&self) -> Vec<u8> {
-        lock(&self.display.0).raw.clone()
+        self.display.0.lock().raw.clone()
     }
 
     /// From now on, reads output as fast as it comes and keeps none of it.
     pub fn discard_output(&self) {
-        lock(&self.display.0).discarding = true;
+        self.display.0.lock().discarding = true;
     }
 
     pub fn resize(&mut self, rows: u16, columns: u16) {
-        lock(&self.display.0).term.resize(TermSize::new(columns.into(), rows.into()));
+        self.display.0.lock().term.resize(TermSize::new(columns.into(), rows.into()));
         set_size(&self.keyboard, rows, columns);
     }
 
@@ -164,8 +165,8 @@ impl Pty {
     fn wait<T>(&self, what: &str, probe: impl Fn(&Display) -> Option<T>) -> T {
         let (display, changed) = &*self.display;
         let waiting = |display: &mut Display| !display.closed && probe(display).is_none();
-        let (display, _) =
-            changed.wait_timeout_while(lock(display), PATIENCE, waiting).expect("a live display");
+        let mut display = display.lock();
+        changed.wait_while_for(&mut display, waiting, PATIENCE);
         let Some(found) = probe(&display) else {
             let (passed, rest) = display.text.0.as_bytes().split_at(self.seen);
             let (passed, rest, screen) = (tail(passed), tail(rest), display.screen());
@@ -198,7 +199,7 @@ fn show(mut master: File, (display, changed): &(Mutex<Display>, Condvar)) {
     let mut text_parser = vte::Parser::new();
     let mut buffer = vec![0; 1 << 16];
     while let Ok(count @ 1..) = master.read(&mut buffer) {
-        let (bytes, mut display) = (&buffer[..count], lock(display));
+        let (bytes, mut display) = (&buffer[..count], display.lock());
         if display.discarding {
             continue;
         }
@@ -207,7 +208,7 @@ fn show(mut master: File, (display, changed): &(Mutex<Display>, Condvar)) {
         screen_parser.advance(&mut display.term, bytes);
         changed.notify_all();
     }
-    lock(display).closed = true;
+    display.lock().closed = true;
     changed.notify_all();
 }
 

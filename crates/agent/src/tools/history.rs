@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Nature, Tool};
 use crate::bound::{self, MAX_LINES};
 use crate::call::{Action, Call, Reply};
-use crate::{lock, scrub};
+use crate::scrub;
 
 const MAX_COMMAND_CHARS: usize = 300;
 
@@ -84,7 +84,7 @@ impl Tool for Output {
         let entry = call.terminals().ask_history(move |history| history.entry(index)).await?;
         let mut action = Action::reading(format!("read the output of {}", describe(&entry)));
         let private = session.profile.private_history || entry.started.terminal != session.terminal;
-        if private && !lock(&session.memory).shared.contains(&index) {
+        if private && !session.memory.lock().shared.contains(&index) {
             action = action.waiting_because("the user has not shared this output");
         }
         clear(call, action).await?;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Nature, Tool, seconds};
 use crate::bound::{self, MAX_BYTES, MAX_LINES, Tail};
 use crate::call::{Action, Call, Reply};
-use crate::{lock, scrub};
+use crate::scrub;
 
 pub(crate) fn describe(job: &Job) -> String {
     let status = &job.status;
@@ -43,7 +43,7 @@ impl Tool for Start {
         let jobs = call.terminals().jobs();
         let (_, mut ends) = jobs.subscribe();
         let mut job = jobs.start(&workspace, script.as_bytes(), self.name).await?;
-        let mut memory = lock(&call.session.memory);
+        let mut memory = call.session.memory.lock();
         // It may have ended before the session knew that it was ours.
         job = std::iter::from_fn(|| ends.try_recv().ok())
             .find(|end| end.status.id == job.status.id)
@@ -135,7 +135,7 @@ impl Tool for Kill {
         let id = job_id(&self.id)?;
         let action = Action::new(Risk::Change, format!("kill job {id}"), "it ends processes");
         let (workspace, _) = call.clear(action).await?;
-        lock(&call.session.memory).jobs.remove(&id);
+        call.session.memory.lock().jobs.remove(&id);
         Ok(Reply::text(describe(&call.terminals().jobs().kill(&workspace, id).await?)))
     }
 }

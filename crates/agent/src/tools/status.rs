@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Nature, Tool};
 use crate::call::{self, Call, Reply};
-use crate::{lock, session};
+use crate::session;
 
 /// Show the workspace: the host, user and directory that the user has reached in their terminal,
 /// and in which the other tools act.
@@ -38,7 +38,7 @@ impl Tool for Acknowledge {
     async fn run(self, call: &Call) -> Result<Reply, Error> {
         let reply = show(call, Some(self.id)).await?;
         let accepted =
-            lock(&call.session.memory).seen.as_ref().is_some_and(|seen| seen.id.0 == self.id);
+            call.session.memory.lock().seen.as_ref().is_some_and(|seen| seen.id.0 == self.id);
         Ok(Reply { failure: (!accepted).then(|| Error::CHANGED.to_owned()), ..reply })
     }
 }
@@ -49,7 +49,7 @@ pub(super) async fn show(call: &Call, known: Option<u64>) -> Result<Reply, Error
     let mut reply = Reply::text(session::describe(&status));
     reply.place = Some(call::place(&status.active));
     if known == Some(status.active.id.0) {
-        lock(&call.session.memory).seen = Some(status.active);
+        call.session.memory.lock().seen = Some(status.active);
     } else {
         reply.note(format!("To work there, call `acknowledge` with id {}.", status.active.id));
     }

@@ -16,11 +16,12 @@ mod transcript;
 mod types;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
 pub use plain::PlainText;
 use queue::{Event, Key, Queue};
@@ -49,7 +50,7 @@ struct Shared {
 impl Shared {
     /// The store, with everything that was queued applied to it.
     fn store(&self) -> MutexGuard<'_, Store> {
-        let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut store = self.store.lock();
         store.apply(self.queue.take());
         store
     }

@@ -1,9 +1,9 @@
 //! The bounded queue between terminals and the disk. Its lock is never held across I/O.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Started;
 
@@ -42,7 +42,7 @@ struct State {
 
 impl Queue {
     pub fn begin(&self, started: Started, at: Timestamp) -> Option<Key> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         if state.bytes > 2 * CAPACITY {
             return None;
         }
@@ -55,7 +55,7 @@ impl Queue {
 
     /// Returns whether there was room.
     pub fn append(&self, key: Key, lost: u64, output: &[u8]) -> bool {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         if state.bytes > CAPACITY {
             return false;
         }
@@ -81,26 +81,25 @@ impl Queue {
     }
 
     pub fn finish(&self, key: Key, event: Event) {
-        self.push_urgent(self.lock(), key, event);
+        self.push_urgent(self.state.lock(), key, event);
     }
 
     pub fn close(&self) {
-        self.lock().closed = true;
+        self.state.lock().closed = true;
         self.changed.notify_one();
     }
 
     /// Waits until there is something worth writing. Returns false once there never will be.
     pub fn wait(&self) -> bool {
         let idle = |state: &mut State| state.events.is_empty() && !state.closed;
-        let state = self.changed.wait_while(self.lock(), idle);
-        let state = state.unwrap_or_else(PoisonError::into_inner);
-        let state = self.changed.wait_timeout_while(state, LINGER, |s| !s.urgent && !s.closed);
-        let (state, _) = state.unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, idle);
+        self.changed.wait_while_for(&mut state, |state| !state.urgent && !state.closed, LINGER);
         !(state.closed && state.events.is_empty())
     }
 
     pub fn take(&self) -> Vec<(Key, Event)> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         (state.bytes, state.urgent) = (0, false);
         std::mem::take(&mut state.events)
     }
@@ -109,9 +108,5 @@ impl Queue {
         state.events.push((key, event));
         state.urgent = true;
         self.changed.notify_one();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -16,7 +16,7 @@ use crate::errno::{Attempt, explain};
 use crate::nodes::{Ino, Place};
 use crate::path::RemotePath;
 use crate::sftp::{Changes, Sent};
-use crate::{Sftp, SftpError, lock, symlink};
+use crate::{Sftp, SftpError, symlink};
 
 /// What `chmod`, `chown`, `truncate` or `utimes` asks for. The ids are local ones.
 pub struct NewAttrs {
@@ -86,13 +86,13 @@ impl Fs {
     /// An open file lives on through its handle on the server.
     pub async fn unlink(&self, place: Place) -> Result<()> {
         self.alter(&place, Attempt::Remove, |sftp, path| sftp.remove(path)).await?;
-        lock(&self.state).nodes.unname(&place);
+        self.state.lock().nodes.unname(&place);
         Ok(())
     }
 
     pub async fn rmdir(&self, place: Place) -> Result<()> {
         self.alter(&place, Attempt::Remove, |sftp, path| sftp.rmdir(path)).await?;
-        lock(&self.state).nodes.unname(&place);
+        self.state.lock().nodes.unname(&place);
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl Fs {
             Ok((remote.clone(), state.nodes.at(&from), state.path_of(&from)?, state.path_of(&to)?))
         })?;
         let send = |replace| {
-            let (sftp, mut state) = (&remote.sftp, lock(&self.state));
+            let (sftp, mut state) = (&remote.sftp, self.state.lock());
             let sent = match replace {
                 true => sftp.rename(&source, &path).boxed(),
                 false => sftp.rename_new(&source, &path).boxed(),
@@ -117,7 +117,7 @@ impl Fs {
         if let Err(error) = result {
             return Err(explain(&remote.sftp, error, Attempt::Rename { from: source }, &path).await);
         }
-        let nodes = &mut lock(&self.state).nodes;
+        let nodes = &mut self.state.lock().nodes;
         match ino {
             Some(ino) => nodes.name(ino, to),
             None => nodes.unname(&to),

@@ -5,15 +5,15 @@
 //! used only if what they opened has the very attributes that our writes just gave our file.
 //! Sessions are scarce, so they are given back as soon as the writer pauses.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{DISTANT, Remote};
 use crate::answer::Answer;
-use crate::lock;
 use crate::path::RemotePath;
 use crate::sftp::{File, OpenFlags};
 
@@ -34,7 +34,7 @@ struct Spare {
 impl Lanes {
     /// Starts to open spare sessions, unless that was done or would not pay.
     pub fn open(&self, remote: &Arc<Remote>, path: impl FnOnce() -> Option<RemotePath>) {
-        let mut spare = lock(&self.0);
+        let mut spare = self.0.lock();
         if spare.is_none()
             && remote.round_trip() >= DISTANT
             && let Ok(_exclusive) = remote.lanes.clone().try_acquire_owned()
@@ -63,20 +63,20 @@ impl Lanes {
         let waiting = |spare: &Spare| {
             spare.files.value().filter(|files| !spare.is_verified && !files.is_empty()).cloned()
         };
-        let Some(files) = lock(&self.0).as_ref().and_then(waiting) else { return };
+        let Some(files) = self.0.lock().as_ref().and_then(waiting) else { return };
         // The main session answers after all that was written on it is done.
         let Ok(ours) = main.stat().await else { return };
         let is_ours =
             async |file: Arc<File>| file.stat().await.ok()?.agrees_with(&ours).then_some(file);
         let files = join_all(files.into_iter().map(is_ours)).await.into_iter().flatten().collect();
-        if let Some(spare) = &mut *lock(&self.0) {
+        if let Some(spare) = &mut *self.0.lock() {
             (spare.files, spare.is_verified) = (Answer::known(Ok(files)), true);
         }
     }
 
     /// The spare handle whose turn it is, or `None` for the main one.
     pub fn next(&self) -> Option<Arc<File>> {
-        let mut spare = lock(&self.0);
+        let mut spare = self.0.lock();
         let spare = spare.as_mut()?;
         (spare.turn, spare.last_used) = (spare.turn + 1, Instant::now());
         let files = spare.files.value().filter(|_| spare.is_verified)?;
@@ -85,12 +85,12 @@ impl Lanes {
 
     /// Writes that are under way still get their answers.
     pub fn close(&self) {
-        lock(&self.0).take();
+        self.0.lock().take();
     }
 
     /// Closes the sessions after a pause, and says whether any are left.
     pub fn sweep(&self, now: Instant) -> bool {
-        let mut spare = lock(&self.0);
+        let mut spare = self.0.lock();
         spare.take_if(|spare| now - spare.last_used >= PAUSE);
         spare.is_some()
     }

@@ -15,7 +15,7 @@ use crate::path::RemotePath;
 use crate::prefetch::Prefetch;
 use crate::sftp::{Attrs, OpenFlags, Statvfs};
 use crate::symlink::{self, Target};
-use crate::{Identity, SftpError, lock};
+use crate::{Identity, SftpError};
 
 const READ: u32 = 4;
 const WRITE: u32 = 2;
@@ -113,7 +113,7 @@ impl Fs {
             let alike = present.windows(2).all(|pair| pair[0].agrees_with(pair[1]));
             if alike || !may_be_cached {
                 let gone = places.iter().zip(&seen).filter(|(_, attrs)| attrs.is_none());
-                let nodes = &mut lock(&self.state).nodes;
+                let nodes = &mut self.state.lock().nodes;
                 gone.map(|(place, _)| place)
                     .chain((!alike).then_some(place))
                     .for_each(|p| nodes.unname(p));
@@ -147,7 +147,7 @@ impl Fs {
             // Makes the kernel look the name up again.
             return Err(Errno::ESTALE);
         }
-        lock(&self.state).update(ino, attrs);
+        self.state.lock().update(ino, attrs);
         Ok(attrs)
     }
 
@@ -217,7 +217,7 @@ impl Fs {
     }
 
     pub fn releasedir(&self, handle: u64) {
-        lock(&self.state).folders.remove(&handle);
+        self.state.lock().folders.remove(&handle);
     }
 
     /// Takes the listing that `handle` goes through, anew at the start of the folder.
@@ -244,7 +244,7 @@ impl Fs {
         offset: u64,
         mut add: impl FnMut(Ino, &[u8], &Attrs) -> bool,
     ) {
-        let nodes = &lock(&self.state).nodes;
+        let nodes = &self.state.lock().nodes;
         let Some(node) = nodes.get(folder) else { return };
         let parent = node.places.first().map_or(folder, |place| place.folder);
         let dots = [(folder, &b"."[..], &node.attrs), (parent, b"..", &node.attrs)];

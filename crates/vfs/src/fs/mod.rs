@@ -12,10 +12,11 @@ mod read;
 mod write;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use fuser::{Errno, INodeNo, Notifier};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, OnceCell, Semaphore};
 
 pub use self::change::NewAttrs;
@@ -28,7 +29,7 @@ use crate::nodes::{Ino, Nodes, Place};
 use crate::pace::Pace;
 use crate::path::RemotePath;
 use crate::prefetch::Prefetch;
-use crate::{Host, Identity, Sftp, lock};
+use crate::{Host, Identity, Sftp};
 
 pub type Result<T> = std::result::Result<T, Errno>;
 
@@ -164,20 +165,20 @@ impl Fs {
     }
 
     pub fn connect(&self, sftp: Sftp, host: Arc<dyn Host>) {
-        lock(&self.state).connect(sftp, host);
+        self.state.lock().connect(sftp, host);
     }
 
     /// Replaces a session that ended while its link lives, as when a server closes idle channels.
     pub async fn revive(&self) {
-        let Some(old) = lock(&self.state).remote.clone().filter(|old| old.sftp.is_closed()) else {
+        let Some(old) = self.state.lock().remote.clone().filter(|old| old.sftp.is_closed()) else {
             return;
         };
         let _alone = old.reviving.lock().await;
         let is_current =
             |state: &State| state.remote.as_ref().is_some_and(|now| Arc::ptr_eq(now, &old));
-        if is_current(&lock(&self.state))
+        if is_current(&self.state.lock())
             && let Some(sftp) = old.host.spare_session().await
-            && let mut state = lock(&self.state)
+            && let mut state = self.state.lock()
             && is_current(&state)
         {
             state.connect(sftp, old.host.clone());
@@ -185,12 +186,12 @@ impl Fs {
     }
 
     pub fn disconnect(&self) {
-        lock(&self.state).disconnect();
+        self.state.lock().disconnect();
     }
 
     pub async fn invalidate(&self) {
         let open: Vec<Ino> = {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             state.forget_all();
             state.open_nodes.keys().copied().collect()
         };
@@ -204,7 +205,7 @@ impl Fs {
 
     /// A request was given up half way, so the cache may have missed what it did.
     pub fn abandoned(&self) {
-        lock(&self.state).cache.clear();
+        self.state.lock().cache.clear();
     }
 
     /// The time since the server last said anything.
@@ -213,12 +214,12 @@ impl Fs {
     }
 
     pub fn forget(&self, ino: Ino, lookups: u64) {
-        lock(&self.state).nodes.forget(ino, lookups);
+        self.state.lock().nodes.forget(ino, lookups);
     }
 
     /// Runs `step` under the lock. Nothing is served, not even from the cache, without a link.
     fn with<T>(&self, step: impl FnOnce(&mut State, &Arc<Remote>) -> Result<T>) -> Result<T> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let remote = state.remote.clone().filter(|r| !r.sftp.is_closed()).ok_or(LINK_LOST)?;
         self.used.notify_one();
         step(&mut state, &remote)
@@ -252,7 +253,7 @@ impl Fs {
 
     /// Expires what is due, and says whether anything is left to expire.
     fn sweep(&self, now: Instant) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let due = state.open_nodes.iter_mut().filter_map(|(ino, node)| {
             node.oldest_page.take_if(|since| now - *since >= PAGE_LIFE).map(|_| *ino)
         });

@@ -3,11 +3,12 @@
 //! Every open file has a handle on the server, so it stays the same file when its name is removed
 //! or replaced. When the content is already here, `open` does not wait for that handle.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use fuser::{Errno, FopenFlags};
 use futures::FutureExt;
+use parking_lot::Mutex;
 use rustix::fs::OFlags;
 
 use super::fetch::read_whole;
@@ -15,13 +16,13 @@ use super::lanes::Lanes;
 use super::read::ReadAhead;
 use super::write::WriteBehind;
 use super::{Found, Fs, Remote, Result, State};
+use crate::SftpError;
 use crate::answer::Answer;
 use crate::cache::{Content, SMALL_FILE};
 use crate::errno::{Attempt, explain};
 use crate::nodes::{Ino, Place};
 use crate::path::RemotePath;
 use crate::sftp::{Attrs, File, OpenFlags};
-use crate::{SftpError, lock};
 
 /// Regular files whose reads wait for the next event. The server would answer nothing meanwhile.
 const ENDLESS: [&[u8]; 3] = [b"kmsg", b"trace_pipe", b"trace_pipe_raw"];
@@ -64,12 +65,12 @@ impl OpenFile {
     }
 
     pub fn forget_data(&self) {
-        lock(&self.reading).clear();
+        self.reading.lock().clear();
     }
 
     /// Lets go of what is no longer in use, and says whether anything is left.
     pub fn sweep(&self, now: Instant) -> bool {
-        lock(&self.reading).sweep(now) | self.lanes.sweep(now)
+        self.reading.lock().sweep(now) | self.lanes.sweep(now)
     }
 }
 
@@ -239,7 +240,7 @@ impl Fs {
             && attrs.is_file()
             && !attrs.agrees_with(&told)
         {
-            lock(&self.state).update(ino, attrs);
+            self.state.lock().update(ino, attrs);
             self.drop_attrs(ino);
         }
         self.with(|state, _| Ok(state.register(ino, opening)))
@@ -280,7 +281,7 @@ impl Fs {
             }
             Ok(())
         });
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let file = state.files.remove(&handle);
         let Some(node) = state.open_nodes.get_mut(&ino) else { return };
         node.files.retain(|other| file.as_ref().is_none_or(|file| !Arc::ptr_eq(file, other)));
@@ -326,7 +327,7 @@ impl Fs {
             },
             None => None,
         };
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if let Some(place) = left.filter(|place| state.nodes.at(place) == Some(ino)) {
             state.nodes.unname(&place);
         }

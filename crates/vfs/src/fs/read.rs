@@ -15,7 +15,6 @@ use super::open::OpenFile;
 use super::{Fs, Result};
 use crate::answer::Answer;
 use crate::cache::{Content, FRESH};
-use crate::lock;
 use crate::sftp::File;
 
 /// The size of the kernel's reads, so that most are answered without a copy.
@@ -112,7 +111,7 @@ impl Block {
 impl OpenFile {
     /// Asks for `wanted` and what should follow it, and returns the blocks that cover `wanted`.
     fn plan(&self, main: &File, wanted: &Range<u64>, size: u64) -> Vec<(u64, Block)> {
-        let (mut reading, remote, now) = (lock(&self.reading), &self.remote, Instant::now());
+        let (mut reading, remote, now) = (self.reading.lock(), &self.remote, Instant::now());
         if reading.at(wanted.start).is_some_and(|(_, block)| !block.is_fresh(now)) {
             reading.sweep(now);
         }
@@ -182,7 +181,7 @@ impl Fs {
     pub async fn read(&self, handle: u64, offset: u64, length: u32) -> Result<Vec<Bytes>> {
         let wanted = offset..offset + u64::from(length);
         let file = self.with(|state, _| state.file(handle))?;
-        let content = lock(&file.reading).content.clone().filter(|c| c.asked.elapsed() < FRESH);
+        let content = file.reading.lock().content.clone().filter(|c| c.asked.elapsed() < FRESH);
         let (parts, oldest) = if let Some(content) = content
             && let Ok(bytes) = content.bytes.get().await
         {

@@ -12,10 +12,10 @@ use tokio::sync::{Mutex, watch};
 
 use super::open::OpenFile;
 use super::{Fs, Result};
+use crate::SftpError;
 use crate::errno::{Attempt, explain};
 use crate::nodes::Ino;
 use crate::sftp::OpenFlags;
-use crate::{SftpError, lock};
 
 /// A sequential run of this length is likely to go on.
 const LONG_WRITE: u64 = 2 << 20;
@@ -68,7 +68,7 @@ impl Fs {
             run.length = 0;
         }
         if run.length >= LONG_WRITE && !file.is_virtual && !file.flags.contains(OpenFlags::APPEND) {
-            let state = lock(&self.state);
+            let state = self.state.lock();
             file.lanes.open(remote, || state.nodes.path(file.ino));
         }
         file.lanes.verify(&main).await;
@@ -146,7 +146,7 @@ impl Fs {
 
     /// Waits until the next request on the main session will see every write to the node so far.
     pub(super) async fn settle(&self, ino: Ino, except: Option<&Arc<OpenFile>>) {
-        let unsettled: Vec<_> = (lock(&self.state).files_of(ino).iter())
+        let unsettled: Vec<_> = (self.state.lock().files_of(ino).iter())
             .filter(|file| except.is_none_or(|except| !Arc::ptr_eq(file, except)))
             .filter(|file| file.writing.progress.borrow().astray > 0)
             .cloned()
@@ -159,7 +159,7 @@ impl Fs {
 
     async fn report(&self, file: &OpenFile) -> Result<()> {
         let Some(error) = file.writing.error() else { return Ok(()) };
-        let path = lock(&self.state).nodes.path(file.ino);
+        let path = self.state.lock().nodes.path(file.ino);
         Err(match path {
             Some(path) => explain(&file.remote.sftp, error, Attempt::Write, &path).await,
             None => error.into(),

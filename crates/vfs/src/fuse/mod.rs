@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::io::{self, IoSlice};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fuser::{
@@ -20,13 +20,13 @@ use fuser::{
     ReplyWrite, Request, RequestId, SecurityContext, SetAttr, WriteFlags,
 };
 use futures::FutureExt;
+use parking_lot::Mutex;
 use rustix::fs::OFlags;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use self::convert::{bits, file_attr, kind, open_flags, place, seconds};
 use crate::fs::{Found, Fs, NewAttrs, Result};
-use crate::lock;
 
 /// The kernel interrupts a call for any signal with a handler, and most programs do not expect
 /// `EINTR` from a disk. So a call is given up only once the server has been silent for this long.
@@ -62,7 +62,7 @@ impl Adapter {
             return reply(result);
         }
         let (id, (sender, interrupted)) = (request.request_id(), oneshot::channel());
-        lock(&self.waiting).insert(id, sender);
+        self.waiting.lock().insert(id, sender);
         let (fs, waiting) = (self.fs.clone(), self.waiting.clone());
         self.runtime.spawn(async move {
             let given_up = async {
@@ -76,7 +76,7 @@ impl Adapter {
             };
             let result =
                 tokio::select! { biased; result = work => result, error = given_up => error };
-            lock(&waiting).remove(&id);
+            waiting.lock().remove(&id);
             reply(result);
         });
     }
@@ -116,7 +116,7 @@ impl Filesystem for Adapter {
     }
 
     fn interrupt(&self, _: &Request, id: RequestId) -> Result<()> {
-        lock(&self.waiting).remove(&id);
+        self.waiting.lock().remove(&id);
         Ok(())
     }
 

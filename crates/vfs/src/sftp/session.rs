@@ -6,10 +6,11 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes, BytesMut};
+use parking_lot::Mutex;
 use russh_sftp::extensions::{LIMITS, LimitsExtension};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::{mpsc, watch};
@@ -87,7 +88,7 @@ impl Session {
                 && let Ok(limits) = russh_sftp::de::from_bytes::<LimitsExtension>(&mut body)
                 && let offered @ 512.. = limits.max_read_len.min(limits.max_write_len)
             {
-                session.state().chunk = offered.min(LARGEST_CHUNK as u64) as usize;
+                session.state.lock().chunk = offered.min(LARGEST_CHUNK as u64) as usize;
             }
         });
 
@@ -101,7 +102,7 @@ impl Session {
         request: Request,
         on_reply: impl FnOnce(Result<Reply, SftpError>) + Send + 'static,
     ) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let id = state.next_id;
         match self.cause().map_or_else(|| request.finish(id), Err) {
             Ok(packet) => {
@@ -118,15 +119,15 @@ impl Session {
     }
 
     pub fn chunk(&self) -> usize {
-        self.state().chunk
+        self.state.lock().chunk
     }
 
     pub fn round_trip(&self) -> Option<Duration> {
-        self.state().round_trip
+        self.state.lock().round_trip
     }
 
     pub fn silence(&self) -> Duration {
-        self.state().last_heard.elapsed()
+        self.state.lock().last_heard.elapsed()
     }
 
     pub fn cause(&self) -> Option<SftpError> {
@@ -138,12 +139,8 @@ impl Session {
         self.cause().unwrap_or(SftpError::Closed)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        crate::lock(&self.state)
-    }
-
     fn deliver(&self, id: u32, reply: Reply) -> Result<(), SftpError> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let (sent, on_reply) = (state.waiting.remove(&id))
             .ok_or_else(|| SftpError::broken("a reply answers no request"))?;
         state.last_heard = Instant::now();
@@ -156,7 +153,7 @@ impl Session {
 
     fn end(&self, cause: SftpError) {
         self.end.send_replace(Some(cause.clone()));
-        let waiting = std::mem::take(&mut self.state().waiting);
+        let waiting = std::mem::take(&mut self.state.lock().waiting);
         for (_, on_reply) in waiting.into_values() {
             on_reply(Err(cause.clone()));
         }

@@ -4,11 +4,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::StreamExt;
 use hopline_vfs::Sftp;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
@@ -86,7 +87,7 @@ impl Wire {
                     }
                     wire.frozen.subscribe().wait_for(|frozen| !frozen).await.ok()?;
                     let mut reply = reply.to_vec();
-                    wire.tamper.lock().unwrap().iter_mut().for_each(|tamper| tamper(&mut reply));
+                    wire.tamper.lock().iter_mut().for_each(|tamper| tamper(&mut reply));
                     wire.round_trips.fetch_max(round_trip, SeqCst);
                     to_client.write_all(&reply).await.ok()?;
                 }
@@ -101,7 +102,7 @@ impl Wire {
     }
 
     pub fn tamper_with(&self, tamper: impl FnMut(&mut Vec<u8>) + Send + 'static) {
-        *self.tamper.lock().unwrap() = Some(Box::new(tamper));
+        *self.tamper.lock() = Some(Box::new(tamper));
     }
 
     pub async fn hears(&self, kind: u8, count: usize) {

@@ -6,9 +6,10 @@
 //! A turn is taken before a session, never while holding one: a link may have only one to give.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use bstr::BString;
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Target;
@@ -21,7 +22,7 @@ pub(super) type Turn = OwnedMutexGuard<()>;
 
 pub(super) async fn take(target: &Target) -> Turn {
     let queue = {
-        let mut queues = QUEUES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queues = QUEUES.lock();
         queues.retain(|_, queue| queue.strong_count() > 0);
         let slot = queues.entry((target.authority.clone(), target.path.clone())).or_default();
         let queue = slot.upgrade().unwrap_or_default();

@@ -8,10 +8,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, broadcast};
 use tokio::time::{Instant, sleep};
@@ -109,12 +110,12 @@ impl Jobs {
 
     /// As [`list`](Self::list), for a route that is out of reach.
     pub fn remembered(&self, route: &[String]) -> Vec<Job> {
-        self.memory().ledger.view(route)
+        self.0.memory.lock().ledger.view(route)
     }
 
     async fn get(&self, workspace: &Workspace, id: JobId) -> Result<Job, JobError> {
         self.refresh(workspace, &[id]).await?;
-        match self.memory().ledger.get(&workspace.place.labels(), id) {
+        match self.0.memory.lock().ledger.get(&workspace.place.labels(), id) {
             Some(job) if job.status.state != State::Unknown => return Ok(job),
             _ => {}
         }
@@ -139,7 +140,7 @@ impl Jobs {
                 loss = workspace.context.link.lost() => return Err(JobError::OutOfReach(id, loss)),
                 () = &mut expiry => return self.get(workspace, id).await,
             }
-            job = self.memory().ledger.get(&job.route, id).ok_or(JobError::NotFound(id))?;
+            job = self.0.memory.lock().ledger.get(&job.route, id).ok_or(JobError::NotFound(id))?;
         }
         Ok(job)
     }
@@ -191,7 +192,7 @@ impl Jobs {
 
     /// The jobs on any route that are not known to be over, and every end from then on.
     pub fn subscribe(&self) -> (Vec<Job>, broadcast::Receiver<Job>) {
-        let (memory, ends) = (self.memory(), self.0.ends.subscribe());
+        let (memory, ends) = (self.0.memory.lock(), self.0.ends.subscribe());
         let jobs = memory.ledger.entries().map(Entry::job);
         (jobs.filter(|job| !job.status.state.is_over()).collect(), ends)
     }
@@ -199,13 +200,13 @@ impl Jobs {
     /// Goes back to watching the jobs last seen running on this workspace's route, if any.
     pub(crate) fn resume(&self, workspace: &Workspace) {
         let route = workspace.place.labels();
-        if self.memory().ledger.on(&route).any(|job| !job.status.state.is_over()) {
+        if self.0.memory.lock().ledger.on(&route).any(|job| !job.status.state.is_over()) {
             self.watch(workspace);
         }
     }
 
     fn watch(&self, workspace: &Workspace) {
-        let mut memory = self.memory();
+        let mut memory = self.0.memory.lock();
         let nudge = memory.watchers.entry(workspace.id).or_insert_with(|| {
             let nudge = Arc::new(Notify::new());
             tokio::spawn(self.clone().keep_watch(workspace.clone(), nudge.clone()));
@@ -223,7 +224,7 @@ impl Jobs {
             let answered =
                 answered.inspect_err(|error| tracing::debug!(%error, "cannot list jobs")).is_ok();
             {
-                let mut memory = self.memory();
+                let mut memory = self.0.memory.lock();
                 let jobs =
                     memory.ledger.on(&route).filter(|job| job.status.state == State::Running);
                 running = jobs.map(|job| job.status.id).collect();
@@ -247,7 +248,8 @@ impl Jobs {
     async fn refresh(&self, workspace: &Workspace, ids: &[JobId]) -> Result<(), JobError> {
         let (route, link) = (workspace.place.labels(), &workspace.context.link);
         // Taken beforehand: a job that starts meanwhile is not missing.
-        let known = self.memory().ledger.on(&route).map(|job| job.status).collect::<Vec<_>>();
+        let known =
+            self.0.memory.lock().ledger.on(&route).map(|job| job.status).collect::<Vec<_>>();
         let expected: Vec<_> = known
             .iter()
             .map(|job| job.id)
@@ -270,7 +272,9 @@ impl Jobs {
         let JobError::NotFound(id) = error else { return error };
         let here = workspace.place.labels();
         match self
-            .memory()
+            .0
+            .memory
+            .lock()
             .ledger
             .entries()
             .map(Entry::job)
@@ -282,7 +286,7 @@ impl Jobs {
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> T {
-        let ledger = &mut self.memory().ledger;
+        let ledger = &mut self.0.memory.lock().ledger;
         let result = change(ledger);
         if std::mem::take(&mut ledger.dirty) {
             let saved = Saved { version: FORMAT, jobs: ledger.entries().cloned().collect() };
@@ -291,9 +295,5 @@ impl Jobs {
             }
         }
         result
-    }
-
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.0.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! No viewer is ever waited for. One that falls behind skips what it missed and is repainted.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hopline_route::PtySize;
 use hopline_terminal::screen::Screen;
+use parking_lot::Mutex;
 use tokio::sync::broadcast::{self, error::RecvError, error::TryRecvError};
 
 use super::driver::Driver;

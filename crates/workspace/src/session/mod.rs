@@ -27,11 +27,12 @@ mod status;
 mod tap;
 mod typed;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hopline_route::{Environment, Link, PtyRequest, PtySize, TerminalModes};
 use hopline_terminal::shell::{Shell, bootstrap};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio_util::task::TaskTracker;

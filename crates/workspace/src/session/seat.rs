@@ -1,6 +1,5 @@
 //! One person's keyboard and window, among any number on the same terminal.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use hopline_route::PtySize;
@@ -31,10 +30,11 @@ pub struct Seat {
 
 impl Terminal {
     pub fn seat(&self, size: PtySize) -> Seat {
-        let replies = with(&self.seats, |seats| {
+        let replies = {
+            let mut seats = self.seats.lock();
             seats.taken += 1;
             seats.passed.clone()
-        });
+        };
         self.resize(size);
         Seat { terminal: self.clone(), size, replies }
     }
@@ -47,14 +47,15 @@ impl Seat {
     }
 
     pub async fn write(&mut self, keys: &[u8]) {
-        let Sifted { input, typed } = with(&self.terminal.seats, |seats| {
+        let Sifted { input, typed } = {
+            let mut seats = self.terminal.seats.lock();
             let sifted = self.replies.sift(&mut seats.passed, keys);
             // Queries that this viewer skipped while behind must not count against it for ever.
             if sifted.typed && seats.taken == 1 {
                 self.replies.catch_up(&seats.passed);
             }
             sifted
-        });
+        };
         if typed {
             self.terminal.resize(self.size);
         }
@@ -69,18 +70,18 @@ impl Driver {
         if answers.is_empty() {
             return;
         }
-        let mut given = with(&self.display.seats, |seats| {
+        let mut given = {
+            let seats = &mut *self.display.seats.lock();
             seats.due.catch_up(&seats.passed);
             let given = seats.due.clone();
             given.clone().sift(&mut seats.due, &answers);
             given
-        });
+        };
         let (mailbox, asker) = (self.mailbox.clone(), self.levels[self.top()].id);
         tokio::spawn(async move {
             tokio::time::sleep(ANSWER_TIME).await;
             mailbox.post_to(asker, move |driver, _| {
-                let late =
-                    with(&driver.display.seats, |seats| given.sift(&mut seats.passed, &answers));
+                let late = given.sift(&mut driver.display.seats.lock().passed, &answers);
                 driver.forward(Input::new(late.input, None));
             });
         });
@@ -89,10 +90,6 @@ impl Driver {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        with(&self.terminal.seats, |seats| seats.taken -= 1);
+        self.terminal.seats.lock().taken -= 1;
     }
-}
-
-fn with<T>(seats: &Mutex<Seats>, action: impl FnOnce(&mut Seats) -> T) -> T {
-    action(&mut seats.lock().unwrap_or_else(PoisonError::into_inner))
 }
