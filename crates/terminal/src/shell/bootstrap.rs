@@ -5,6 +5,7 @@
 //! and becomes the user's shell, handing it the hooks in the way that its launcher describes.
 
 use bstr::ByteSlice;
+use hopline_script::{escaped, quote, stripped};
 
 use crate::marker::Token;
 
@@ -71,8 +72,9 @@ pub fn restart(nonce: Token) -> String {
 
 fn through_sh(source: &str, nonce: Token) -> String {
     let mut format = String::new();
-    for character in code(source).collect::<Vec<_>>().join(" ").chars() {
+    for character in stripped(source).trim_ascii_end().chars() {
         match character {
+            '\n' => format.push(' '),
             '$' | '!' | '\'' | '"' | '`' | '\\' | '%' => {
                 format.push_str(&format!("\\{:03o}", u32::from(character)));
             }
@@ -88,25 +90,6 @@ fn through_sh(source: &str, nonce: Token) -> String {
 /// Should it reach a prompt instead, it is a comment, or else one quoted word that names nothing.
 pub fn answer(nonce: Token, text: &[u8]) -> Vec<u8> {
     [b" #", nonce.as_bytes(), &escaped(text), b"\n"].concat()
-}
-
-/// One single-quoted word of printable ASCII, from which `printf %b` makes `text`.
-fn escaped(text: &[u8]) -> Vec<u8> {
-    let mut word = vec![b'\''];
-    for &byte in text {
-        match byte {
-            b'\n' => word.extend(br"\n"),
-            b' '..=b'~' if !br"'\!".contains(&byte) => word.push(byte),
-            _ => word.extend(format!("\\0{byte:03o}").bytes()),
-        }
-    }
-    word.push(b'\'');
-    word
-}
-
-/// The lines of a script that need to travel: a terminal is read a byte at a time.
-fn code(source: &str) -> impl Iterator<Item = &str> {
-    source.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
 /// What the stub is to do.
@@ -150,10 +133,9 @@ impl Boot {
         let common =
             [&settings, include_str!("scripts/mark.sh"), include_str!("scripts/follow.sh")];
 
-        let lines = |source: &str| code(source).collect::<Vec<_>>().join("\n").into_bytes();
+        let lines = |source: &str| stripped(source).trim_ascii_end().to_vec();
         let assign = |name: &str, value: &[u8]| {
-            let value = value.replace("'", r"'\''");
-            [b"__hopline_", name.as_bytes(), b"='", &value, b"'"].concat()
+            [b"__hopline_", name.as_bytes(), b"=", &quote(value)].concat()
         };
         let define = |name: &str, body: &[u8]| {
             [b"__hopline_", name.as_bytes(), b"() { :\n", body, b"\n}"].concat()
