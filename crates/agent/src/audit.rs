@@ -5,17 +5,15 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use file_rotate::compression::Compression;
-use file_rotate::suffix::AppendCount;
-use file_rotate::{ContentLimit, FileRotate};
 use hopline_workspace::Error;
 use hopline_workspace::risk::Risk;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+
+use crate::log_file::{self, LogFile};
 
 pub(crate) const VERSION: u32 = 1;
 const FILE_SIZE: usize = 16 << 20;
@@ -44,16 +42,12 @@ pub struct Record {
 
 pub struct Audit {
     path: PathBuf,
-    file: Mutex<FileRotate<AppendCount>>,
+    file: Mutex<LogFile>,
 }
 
 impl Audit {
     pub(crate) fn open(path: &Path) -> Self {
-        let mut options = File::options();
-        options.read(true).create(true).append(true).mode(0o600);
-        let (older, limit) =
-            (AppendCount::new(OLDER_FILES), ContentLimit::BytesSurpassed(FILE_SIZE));
-        let file = FileRotate::new(path, older, limit, Compression::None, Some(options));
+        let file = log_file::open(path, FILE_SIZE, OLDER_FILES);
         Self { path: path.to_owned(), file: Mutex::new(file) }
     }
 

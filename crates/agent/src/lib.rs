@@ -10,6 +10,7 @@ mod bound;
 mod call;
 mod config;
 mod live;
+pub mod log_file;
 pub mod notes;
 mod scrub;
 mod session;

@@ -3,13 +3,10 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::RawFd;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Mutex;
 
-use file_rotate::compression::Compression;
-use file_rotate::suffix::AppendCount;
-use file_rotate::{ContentLimit, FileRotate};
+use hopline_agent::log_file;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
 
@@ -45,10 +42,7 @@ pub fn report(line: &str) -> io::Result<()> {
 
 /// `HOPLINE_LOG` sets the level.
 pub fn log_to(path: &Path) {
-    let mut options = File::options();
-    options.read(true).create(true).append(true).mode(0o600);
-    let limit = ContentLimit::BytesSurpassed(LOG_SIZE);
-    let file = FileRotate::new(path, AppendCount::new(1), limit, Compression::None, Some(options));
+    let file = log_file::open(path, LOG_SIZE, 1);
     let level = std::env::var("HOPLINE_LOG").ok().and_then(|level| level.parse().ok());
     let level = level.unwrap_or(LevelFilter::INFO);
     tracing_subscriber::fmt().with_writer(Mutex::new(file)).with_max_level(level).init();
