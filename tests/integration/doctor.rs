@@ -33,3 +33,16 @@ fn without_fuse_the_rest_works_and_the_remedy_is_given() {
     assert_eq!(failures(&hopline), ["fuse"]);
     assert!(hopline.call(&["doctor"]).ok().contains("it should have mode 666"));
 }
+
+#[test]
+fn a_shell_is_tried_and_not_judged_by_its_name() {
+    let verdict = |shell| {
+        let hopline = Hopline::new().env("SHELL", shell);
+        hopline.call(&["doctor"]).ok().lines().next().unwrap().to_owned()
+    };
+    for shell in ["/bin/bash", "/bin/zsh", "/usr/bin/fish"] {
+        assert_eq!(verdict(shell), format!("ok  shell       {shell}"));
+    }
+    assert!(verdict("/bin/sh").starts_with("no  shell       sh is not a shell that is followed"));
+    assert!(verdict("/opt/bash").starts_with("no  shell       there is no /opt/bash"));
+}

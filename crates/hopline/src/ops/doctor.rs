@@ -20,7 +20,7 @@ impl Operation for Examine {
     type Reply = Vec<Finding>;
 
     async fn serve(self, daemon: &Daemon, _: Call) -> Result<Vec<Finding>, Error> {
-        let mut findings = doctor::local(&self.shell);
+        let mut findings = doctor::local(&self.shell).await;
         findings.push(Finding::new(
             "config",
             daemon.agents.config().map(|_| daemon.home.config.display()),

@@ -92,6 +92,13 @@ pub fn answer(nonce: Token, text: &[u8]) -> Vec<u8> {
     [b" #", nonce.as_bytes(), &escaped(text), b"\n"].concat()
 }
 
+/// A script that succeeds if `shell` would be followed, and otherwise prints why not.
+pub fn trial(shell: &[u8]) -> Vec<u8> {
+    let launcher = Dialect::of(shell).map_or(PLAIN, |dialect| dialect.scripts().0);
+    let script = stripped(&[include_str!("scripts/trial.sh"), launcher].concat());
+    [b"__hopline_shell=", &quote(shell)[..], b"\n", &script].concat()
+}
+
 /// What the stub is to do.
 #[derive(Clone, Debug, Default)]
 pub struct Boot {

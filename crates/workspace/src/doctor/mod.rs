@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use hopline_route::{Link, LinkError};
-use hopline_terminal::shell::bootstrap::Dialect;
+use hopline_terminal::shell::bootstrap;
 use serde::{Deserialize, Serialize};
 
 use crate::{Workspace, mount, printable};
@@ -28,13 +28,9 @@ impl Finding {
 }
 
 /// `shell` is the one that a new terminal would start.
-pub fn local(shell: &[u8]) -> Vec<Finding> {
-    let name = shell.as_bstr();
-    let shell = Dialect::of(shell).map(|_| name).ok_or_else(|| {
-        format!("{name} is not followed; start Hopline with SHELL set to bash, zsh or fish")
-    });
+pub async fn local(shell: &[u8]) -> Vec<Finding> {
     let fuse = hopline_vfs::check_fuse().map(|()| "remote files can be mounted");
-    vec![Finding::new("shell", shell), Finding::new("fuse", fuse)]
+    vec![timed("shell", followed(shell)).await, Finding::new("fuse", fuse)]
 }
 
 pub async fn remote(workspace: &Workspace) -> Vec<Finding> {
@@ -50,6 +46,16 @@ pub async fn remote(workspace: &Workspace) -> Vec<Finding> {
 async fn timed(check: &str, outcome: impl Future<Output = Result<String, String>>) -> Finding {
     let outcome = tokio::time::timeout(TIME_LIMIT, outcome).await;
     Finding::new(check, outcome.unwrap_or_else(|_| Err("the host does not answer".into())))
+}
+
+async fn followed(shell: &[u8]) -> Result<String, String> {
+    let trial = bootstrap::trial(shell);
+    let output = Link::local().output(&trial).await.map_err(|error| error.to_string())?;
+    let said = output.stdout.trim().as_bstr();
+    match output.ending.success() {
+        true => Ok(shell.as_bstr().to_string()),
+        false => Err(format!("{said}; start Hopline with SHELL set to a recent bash, zsh or fish")),
+    }
 }
 
 async fn sftp(link: &Link) -> Result<String, String> {
