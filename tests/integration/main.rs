@@ -18,3 +18,4 @@ mod shells;
 mod story;
 mod switch;
 mod term;
+mod upgrade;

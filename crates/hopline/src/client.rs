@@ -158,7 +158,11 @@ async fn blocking<T: Send + 'static>(
 
 /// Returns once the daemon is listening.
 fn start_daemon(home: &Home) -> Result<(), Error> {
-    let mut command = Command::new(std::env::current_exe()?.canonicalize()?);
+    // A long-lived client, such as `hopline mcp`, can outlast the file that it came from.
+    let program = std::env::current_exe()?.canonicalize().map_err(|_| {
+        Error::new(Error::IO, "Hopline was upgraded or removed while this ran; start it again")
+    })?;
+    let mut command = Command::new(program);
     command.args(["server", "serve"]).args([&home.run, &home.data, &home.config]).current_dir("/");
     let mut daemon =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;

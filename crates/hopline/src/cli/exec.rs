@@ -11,6 +11,7 @@ use hopline_workspace::job::MAX_SCRIPT_LEN;
 use hopline_workspace::{ByteString, Error};
 use serde::Serialize;
 
+use super::help::examples;
 use super::{Cli, Pin, TIMED_OUT, milliseconds, note, print, print_json};
 use crate::client::Received;
 use crate::ops::job as ops;
@@ -24,9 +25,10 @@ const KEPT_LEN: usize = 16 << 20;
 /// It runs under bash, in the terminal's directory and with its exported variables, but apart from
 /// its shell: with no terminal, no input and no entry in history.
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  hopline exec 'df -h .'\n  hopline exec --timeout 60 - <check.sh"
-)]
+#[command(after_help = examples(&[
+    "hopline exec 'df -h .'",
+    "hopline exec --timeout 60 - <check.sh",
+]))]
 pub struct Exec {
     #[command(flatten)]
     script: Script,

@@ -7,18 +7,18 @@ use hopline_workspace::{Error, printable};
 use jiff::tz::TimeZone;
 use serde_json::json;
 
+use super::help::examples;
 use super::{Cli, note, print, print_json};
 use crate::client::Received;
 use crate::ops::history::{self as ops, Entry, MOST_ENTRIES};
 
-const EXAMPLES: &str = "\
-Examples:
-  hopline history --host app --failed
-  hopline history show 41 --offset 200 --limit 50";
-
 /// List the commands that were entered in terminals, oldest first, or show one's output
 #[derive(Args)]
-#[command(args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true)]
+#[command(after_help = examples(&[
+    "hopline history --host app --failed",
+    "hopline history show 41",
+]))]
 pub struct History {
     #[command(flatten)]
     filter: Filter,
@@ -58,7 +58,9 @@ impl From<Filter> for Query {
 #[derive(Subcommand)]
 enum Verb {
     /// Print a command's output as plain text, also while it runs
+    #[command(after_help = examples(&["hopline history show 41 --offset 200 --limit 50"]))]
     Show {
+        /// The number in the first column of `hopline history`
         index: u64,
         /// Start at this line, counted from 1
         #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
@@ -73,7 +75,12 @@ enum Verb {
     /// Erase commands and their output, whichever terminal they ran in
     #[command(group = ArgGroup::new("which").required(true).multiple(true)
         .args(["indexes", "all", "search", "host", "failed", "before"]))]
+    #[command(after_help = examples(&[
+        "hopline history forget 41 42",
+        "hopline history forget --search PGPASSWORD",
+    ]))]
     Forget {
+        /// Numbers from the first column of `hopline history`
         #[arg(value_name = "INDEX", conflicts_with_all = ["Filter", "all"])]
         indexes: Vec<u64>,
         #[command(flatten)]

@@ -6,6 +6,7 @@ use hopline_workspace::{ByteString, Error, printable};
 use serde::Serialize;
 
 use super::exec::{Script, Tail};
+use super::help::examples;
 use super::{Cli, Pin, TIMED_OUT, milliseconds, note, print, print_json};
 use crate::client::Received;
 use crate::ops::job as ops;
@@ -16,9 +17,16 @@ const LABEL_LEN: usize = 60;
 
 /// Run scripts in the background, where they outlive this command, the daemon and the link
 #[derive(Subcommand)]
-#[command(after_help = "Example:\n  id=$(hopline job start 'make world'); hopline job logs -f $id")]
+#[command(after_help = examples(&[
+    "hopline job start 'make world'",
+    "hopline job logs -f 3fa9c1d2",
+]))]
 pub enum Verb {
     /// Start a script in the Active Workspace, as `exec` would, and print its id
+    #[command(after_help = examples(&[
+        "hopline job start 'make world'",
+        "hopline job start --name backup - <backup.sh",
+    ]))]
     Start {
         #[command(flatten)]
         script: Script,
@@ -29,9 +37,11 @@ pub enum Verb {
         pin: Pin,
     },
     /// List this user's jobs on this host, and unfinished ones elsewhere
+    #[command(after_help = examples(&["hopline job list"]))]
     List(Pin),
     Logs(Logs),
     /// Wait for a job to end, and exit with its status
+    #[command(after_help = examples(&["hopline job wait 3fa9c1d2 --timeout 600"]))]
     Wait {
         #[command(flatten)]
         job: Which,
@@ -40,10 +50,13 @@ pub enum Verb {
         timeout: Option<u32>,
     },
     /// End all of a job's processes: TERM, then KILL
+    #[command(after_help = examples(&["hopline job kill 3fa9c1d2"]))]
     Kill(Which),
     /// Delete the log and status of a job that is over
+    #[command(after_help = examples(&["hopline job remove 3fa9c1d2"]))]
     Remove(Which),
     /// Print a line for each unfinished job, then one whenever a job ends, until interrupted
+    #[command(after_help = examples(&["hopline job watch --json"]))]
     Watch,
 }
 
@@ -114,6 +127,10 @@ async fn wait(cli: &Cli, wait: ops::Wait) -> Result<u8, Error> {
 
 /// Print a job's stdout and stderr, merged
 #[derive(Args)]
+#[command(after_help = examples(&[
+    "hopline job logs -f 3fa9c1d2",
+    "hopline job logs --tail 2000 3fa9c1d2",
+]))]
 pub struct Logs {
     #[command(flatten)]
     job: Which,

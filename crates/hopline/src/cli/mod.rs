@@ -3,6 +3,7 @@
 mod console;
 mod exec;
 mod files;
+mod help;
 mod history;
 mod job;
 mod server;
@@ -12,6 +13,7 @@ mod supervise;
 mod term;
 mod terminal;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,6 +24,7 @@ use hopline_workspace::{Error, Expect, WorkspaceId, printable};
 use serde::Serialize;
 use serde_json::json;
 
+use self::help::examples;
 use crate::client::Client;
 use crate::home::Home;
 use crate::ops::{DEFAULT_TERMINAL, Operation, Target};
@@ -38,7 +41,12 @@ const BROKEN_PIPE: &str = "broken_pipe";
 /// With no command, attaches to the terminal; Ctrl+] detaches. Whatever host, user and directory you
 /// reach there is the Active Workspace, in which the other commands act.
 #[derive(Parser)]
-#[command(name = "hopline", version, after_help = EXAMPLES)]
+#[command(name = "hopline", version)]
+#[command(after_help = examples(&[
+    "hopline                   # work in the terminal: ssh bastion, ssh app, sudo -i",
+    "hopline status            # see where the agent is",
+    "hopline exec 'df -h .'    # run a command there",
+]))]
 struct Arguments {
     /// Print JSON, errors too
     #[arg(long, global = true)]
@@ -52,15 +60,13 @@ struct Arguments {
     verb: Option<Verb>,
 }
 
-const EXAMPLES: &str = "\
-Examples:
-  hopline                      work in the terminal: ssh bastion, ssh app, sudo -i
-  hopline status               see where the agent is
-  hopline exec 'df -h .'       run a command there";
-
 #[derive(Subcommand)]
 enum Verb {
     /// Show where the agent is, and where the terminal is
+    #[command(after_help = examples(&[
+        "hopline status",
+        "hopline status --json | jq -r .active.mount",
+    ]))]
     Status,
     Run(terminal::Run),
     #[command(flatten)]
@@ -69,6 +75,7 @@ enum Verb {
     #[command(subcommand)]
     Job(job::Verb),
     /// Walk a lost route again, to the same host keys and the same directory
+    #[command(after_help = examples(&["hopline reconnect", "hopline -t deploy reconnect"]))]
     Reconnect,
     Reset(terminal::Reset),
     History(history::History),
@@ -77,7 +84,10 @@ enum Verb {
     #[command(flatten)]
     Supervise(supervise::Verb),
     /// Serve the agent tools over MCP, on standard input and output
-    #[command(after_help = "Example:\n  claude mcp add hopline -- hopline mcp")]
+    #[command(after_help = examples(&[
+        "claude mcp add hopline -- hopline mcp",
+        "hopline -t deploy mcp",
+    ]))]
     Mcp,
     #[command(flatten)]
     Setup(setup::Verb),
@@ -170,9 +180,10 @@ fn milliseconds(seconds: &str) -> Result<u32, &'static str> {
 }
 
 pub fn main() -> u8 {
-    let arguments = match Arguments::try_parse_from(term::arguments()) {
+    let words = term::arguments();
+    let arguments = match Arguments::try_parse_from(&words) {
         Ok(arguments) => arguments,
-        Err(error) => return usage(&error),
+        Err(error) => return usage(&error, &words),
     };
     let json = arguments.json;
     run(arguments).unwrap_or_else(|error| fail(&error, json))
@@ -200,18 +211,12 @@ fn run(Arguments { json, terminal, verb }: Arguments) -> Result<u8, Error> {
     status
 }
 
-fn usage(error: &clap::Error) -> u8 {
+fn usage(error: &clap::Error, words: &[OsString]) -> u8 {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         _ = error.print();
         return if error.use_stderr() { FAILURE } else { 0 };
     }
-    let text = error.render().to_string();
-    let lines = text
-        .lines()
-        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-    let cause = lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-    let message = format!("{}; see `hopline --help`", cause.trim_start_matches("error: "));
-    fail(&Error::new("usage", message), std::env::args_os().any(|argument| argument == "--json"))
+    fail(&help::misuse(error, words), words.iter().any(|word| word == "--json"))
 }
 
 fn fail(error: &Error, json: bool) -> u8 {

@@ -3,11 +3,15 @@
 use hopline_route::LinkKind;
 use hopline_workspace::{Error, Status, printable};
 
-use super::Cli;
+use super::{Cli, server};
 use crate::ops::terminal::GetStatus;
 
 pub async fn run(cli: &Cli) -> Result<u8, Error> {
-    cli.show(&cli.call(&GetStatus { terminal: cli.terminal.clone() }).await?, describe)
+    let status = cli.call(&GetStatus { terminal: cli.terminal.clone() }).await?;
+    if !cli.json {
+        server::note_other_version(cli).await;
+    }
+    cli.show(&status, describe)
 }
 
 pub fn describe(Status { active, pending, foreground, .. }: &Status) -> String {

@@ -12,6 +12,7 @@ use rustix::termios::{QueueSelector, tcflush};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 use tokio::sync::watch;
 
+use super::help::examples;
 use super::{Cli, print};
 use crate::client::Received;
 use crate::ops::agent::{Assess, Audit, Decide, HandBack, Supervise};
@@ -20,14 +21,19 @@ use crate::wire;
 #[derive(Subcommand)]
 pub enum Verb {
     /// Print whether a script is read-only, a change or destructive, then why
-    #[command(after_help = "Example:\n  hopline risk 'sudo find /var/log -mtime +30 -delete'")]
-    Risk { script: OsString },
+    #[command(after_help = examples(&["hopline risk 'sudo find /var/log -mtime +30 -delete'"]))]
+    Risk {
+        /// The whole script, as one argument
+        script: OsString,
+    },
     /// Wait for agents' steps that need approval, and put each to you
+    #[command(after_help = examples(&["hopline approve    # in a window beside your agent"]))]
     Approve,
     /// Let an agent type into the terminal again, after you have typed there
-    #[command(after_help = "Example:\n  hopline -t live-3fa9c1 hand-back")]
+    #[command(after_help = examples(&["hopline -t live-3fa9c1 hand-back"]))]
     HandBack,
     /// Show what agents did: where, as whom, who approved, and the result
+    #[command(after_help = examples(&["hopline audit", "hopline audit --limit 1000 --json"]))]
     Audit {
         /// How many of the latest actions to show
         #[arg(long, default_value_t = 50)]

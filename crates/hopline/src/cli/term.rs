@@ -12,33 +12,38 @@ use hopline_workspace::{Error, Signal, Summary, Wanted, printable};
 use serde::Serialize;
 use serde_json::json;
 
+use super::help::examples;
 use super::{Cli, Pin, TIMED_OUT, console, milliseconds, note, print, print_json};
 use crate::ops::{Target, term as ops};
 use crate::wire;
 
 const NAME: &str = "term";
 
-const EXAMPLES: &str = r#"Examples:
-  id=$(hopline term start -- python3 -q)
-  hopline term write "$id" 'print(6 * 7)\n'
-  hopline term wait "$id" --regex '^\d+$'
-  hopline term start --in main -- npm run dev"#;
-
 /// Drive any terminal by its id; `main` is one
 #[derive(Subcommand)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = examples(&[
+    "hopline term start --name py -- python3 -q",
+    "hopline term write py 'print(6 * 7)\\n'",
+    "hopline term wait py --regex '^\\d+$'",
+]))]
 pub enum Verb {
     Start(Start),
     /// Start a command in the terminal's shell, and do not wait for its end
+    #[command(after_help = examples(&["hopline term exec main 'make test' --wait 500"]))]
     Exec {
+        /// A terminal, as `term start` or `term list` printed it
         id: String,
-        command: OsString,
+        /// The whole line, as one argument
+        #[arg(value_name = "COMMAND")]
+        line: OsString,
         /// Print the screen after this many milliseconds
         #[arg(long, value_name = "MS", default_value_t = 0)]
         wait: u64,
     },
     /// Print the raw output since the last read
+    #[command(after_help = examples(&["hopline term read py --ms 1000"]))]
     Read {
+        /// A terminal, as `term start` or `term list` printed it
         id: String,
         /// Wait up to this many milliseconds for some
         #[arg(short, long, default_value_t = 200)]
@@ -46,29 +51,40 @@ pub enum Verb {
     },
     Write(Write),
     /// Print the screen as plain text
+    #[command(after_help = examples(&["hopline term screen main"]))]
     Screen {
+        /// A terminal, as `term start` or `term list` printed it
         id: String,
     },
     /// Send a signal to the foreground process group, on whichever host it is
+    #[command(after_help = examples(&["hopline term signal py TERM"]))]
     Signal {
+        /// A terminal, as `term start` or `term list` printed it
         id: String,
         /// INT, TERM, KILL, HUP, QUIT, TSTP, CONT, USR1 or USR2
         #[arg(default_value = "INT", value_parser = signal)]
         signal: Signal,
     },
     /// Change the terminal's size
+    #[command(after_help = examples(&["hopline term resize py --rows 50 --cols 200"]))]
     Resize {
+        /// A terminal, as `term start` or `term list` printed it
         id: String,
+        /// The height, in lines
         #[arg(short, long)]
         rows: Option<u16>,
+        /// The width, in characters
         #[arg(short, long)]
         cols: Option<u16>,
     },
     Wait(Wait),
     /// List the terminals
+    #[command(after_help = examples(&["hopline term list"]))]
     List,
     /// End a terminal and everything that runs in it
+    #[command(after_help = examples(&["hopline term stop py"]))]
     Stop {
+        /// A terminal, as `term start` or `term list` printed it
         id: String,
     },
 }
@@ -77,8 +93,8 @@ impl Verb {
     pub(super) async fn run(self, cli: &Cli) -> Result<u8, Error> {
         match self {
             Self::Start(verb) => verb.run(cli).await,
-            Self::Exec { id, command, wait } => {
-                cli.call(&ops::Exec { id: id.clone(), command: command.into() }).await?;
+            Self::Exec { id, line, wait } => {
+                cli.call(&ops::Exec { id: id.clone(), command: line.into() }).await?;
                 if wait == 0 {
                     return quietly(cli, &json!({"submitted": true}));
                 }
@@ -106,9 +122,15 @@ impl Verb {
 
 /// Start a terminal and print its id
 #[derive(Args)]
+#[command(after_help = examples(&[
+    "hopline term start --name py -- python3 -q",
+    "hopline term start --in main -- npm run dev",
+]))]
 pub struct Start {
+    /// The height, in lines
     #[arg(short, long, default_value_t = 24)]
     rows: u16,
+    /// The width, in characters
     #[arg(short, long, default_value_t = 120)]
     cols: u16,
     /// The shell to start, in place of $SHELL
@@ -154,7 +176,12 @@ impl Start {
 
 /// Type into the terminal
 #[derive(Args)]
+#[command(after_help = examples(&[
+    "hopline term write py 'print(6 * 7)\\n'",
+    "hopline term write py --keys Up Enter",
+]))]
 pub struct Write {
+    /// A terminal, as `term start` or `term list` printed it
     id: String,
     /// Text, in which \n, \r, \t, \e, \\ and \xHH are escapes. If empty, a newline
     #[arg(required = true)]
@@ -199,11 +226,17 @@ impl Write {
 ///
 /// Exits 0 then, 124 at the timeout, and 1 if the terminal exits with no match.
 #[derive(Args)]
+#[command(after_help = examples(&[
+    "hopline term wait py --regex '^\\d+$'",
+    "hopline term wait main --quiet 2000 --timeout 300",
+]))]
 pub struct Wait {
+    /// A terminal, as `term start` or `term list` printed it
     id: String,
     /// The output since the last write or exec matches this, as plain text
     #[arg(long, value_name = "RE", allow_hyphen_values = true)]
     regex: Option<String>,
+    /// Let the regex match in any case
     #[arg(long, requires = "regex")]
     ignore_case: bool,
     /// The terminal's shell or command has exited
@@ -212,6 +245,7 @@ pub struct Wait {
     /// Nothing has been printed for this many milliseconds
     #[arg(long, value_name = "MS")]
     quiet: Option<u32>,
+    /// Give up after this long
     #[arg(long, value_name = "SECS", default_value = "30", value_parser = milliseconds)]
     timeout: u32,
 }

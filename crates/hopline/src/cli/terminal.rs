@@ -11,7 +11,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::console::{self, RawMode};
-use super::{Cli, Pin, print, print_json, status};
+use super::help::examples;
+use super::{Cli, Pin, print, print_json, server, status};
 use crate::client::{Exchange, Received, Sender};
 use crate::ops::Operation;
 use crate::ops::terminal::{self as ops, Gesture};
@@ -57,10 +58,11 @@ pub async fn attach(cli: &Cli) -> Result<u8, Error> {
     });
     let exited = exited.await.inspect_err(|_| _ = shown.then(|| print(RESET_MODES)))?;
     drop(raw);
-    match exited.exit_code {
-        Some(status) => Ok(status),
-        None => print(format!("\n[detached from {}]\n", cli.terminal).as_bytes()).map(|()| 0),
+    if exited.exit_code.is_none() {
+        print(format!("\n[detached from {}]\n", cli.terminal).as_bytes())?;
     }
+    server::note_other_version(cli).await;
+    Ok(exited.exit_code.unwrap_or_default())
 }
 
 /// Run a line in the terminal's foreground shell, print its output and exit with its status
@@ -68,7 +70,7 @@ pub async fn attach(cli: &Cli) -> Result<u8, Error> {
 /// The line runs as if typed, so `cd`, variables and aliases persist. A line that enters or leaves
 /// a hop or a switch returns once that is committed (0) or Pending (125).
 #[derive(Args)]
-#[command(after_help = "Examples:\n  hopline run 'ssh bastion'\n  hopline run 'cd /var/log && ls'")]
+#[command(after_help = examples(&["hopline run 'ssh bastion'", "hopline run 'cd /var/log && ls'"]))]
 pub struct Run {
     /// The whole line, as one argument
     line: OsString,
@@ -99,6 +101,7 @@ pub async fn reconnect(cli: &Cli) -> Result<u8, Error> {
 
 /// Replace the terminal with a fresh local one, closing its hops and whatever runs in it
 #[derive(Args)]
+#[command(after_help = examples(&["hopline reset", "hopline -t deploy reset --yes"]))]
 pub struct Reset {
     /// Do not ask first
     #[arg(short, long)]

@@ -60,7 +60,7 @@ async fn serve(home: Home) -> Result<(), Error> {
     let mut listener = listen(&home)?;
     let daemon = Arc::new(Daemon { home, terminals, agents, stop: CancellationToken::new() });
     process::report(READY)?;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), "started");
+    tracing::info!(version = crate::ops::server::VERSION, "started");
 
     let asked = loop {
         tokio::select! {

@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::server::{HOW_TO_UPGRADE, VERSION};
 use crate::daemon::{Call, Daemon};
 use crate::wire::{self, PROTOCOL};
 
@@ -63,9 +64,8 @@ pub async fn serve(
     // A client of any version can ask what runs here, and stop it.
     if protocol != PROTOCOL && ![server::Describe::METHOD, server::Stop::METHOD].contains(&method) {
         let message = format!(
-            "the daemon is Hopline {}, which speaks protocol {PROTOCOL}, not {protocol}; when its \
-             terminals can be closed, run `hopline server stop`",
-            env!("CARGO_PKG_VERSION")
+            "the daemon is Hopline {VERSION}, which speaks protocol {PROTOCOL}, not {protocol}; \
+             {HOW_TO_UPGRADE}"
         );
         return Err(Error::new("protocol_mismatch", message));
     }
@@ -77,7 +77,7 @@ pub async fn serve(
                     let operation: $operation = wire::from_json(params)?;
                     wire::to_json(&Box::pin(operation.serve(daemon, call)).await?)
                 })*
-                _ => Err(Error::new(Error::INVALID, format!("there is no method {method:?}"))),
+                _ => Err(no_such(method)),
             }
         };
     }
@@ -140,4 +140,9 @@ pub async fn serve(
         terminal::Reset,
         terminal::Run,
     }
+}
+
+fn no_such(method: &str) -> Error {
+    let cause = format!("there is no method {method:?} in this daemon, which is Hopline {VERSION}");
+    Error::new(Error::INVALID, format!("{cause}; if it is out of date, then {HOW_TO_UPGRADE}"))
 }

@@ -7,6 +7,11 @@ use super::Operation;
 use crate::daemon::{Call, Daemon};
 use crate::wire::PROTOCOL;
 
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A daemon of another version is never replaced unasked: it holds the person's shells.
+pub const HOW_TO_UPGRADE: &str = "when its terminals can be closed, run `hopline server stop`";
+
 #[derive(Serialize, Deserialize)]
 pub struct Describe {}
 
@@ -19,6 +24,16 @@ pub struct Description {
     pub log: ByteString,
 }
 
+impl Description {
+    /// What a person should know if this daemon is not the caller's version.
+    pub fn difference(&self) -> Option<String> {
+        let theirs = &self.version;
+        (theirs != VERSION).then(|| {
+            format!("this is Hopline {VERSION}, but the daemon is {theirs}; {HOW_TO_UPGRADE}")
+        })
+    }
+}
+
 impl Operation for Describe {
     const METHOD: &str = "server.status";
     type Reply = Description;
@@ -26,7 +41,7 @@ impl Operation for Describe {
     async fn serve(self, daemon: &Daemon, _: Call) -> Result<Description, Error> {
         Ok(Description {
             pid: std::process::id(),
-            version: env!("CARGO_PKG_VERSION").to_owned(),
+            version: VERSION.to_owned(),
             protocol: PROTOCOL,
             socket: daemon.home.socket().into_os_string().into(),
             log: daemon.home.log().into_os_string().into(),

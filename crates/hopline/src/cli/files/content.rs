@@ -28,6 +28,7 @@ const JSON_LIMIT: usize = 64 << 20;
     "hopline read app.log --tail 100",
 ]))]
 pub struct Read {
+    /// The file to print
     path: OsString,
     /// Start at this line, from 1
     #[arg(long, value_name = "LINE", value_parser = clap::value_parser!(u64).range(1..))]
@@ -97,6 +98,7 @@ struct Held {
 #[derive(Args)]
 #[command(after_help = examples(&["hopline write /etc/motd < motd", "date | hopline write '~/notes/today'"]))]
 pub struct Write {
+    /// The file to make or replace
     path: OsString,
     #[command(flatten)]
     held: Held,
@@ -148,6 +150,7 @@ impl Write {
     "hopline edit app.toml < edits.json",
 ]))]
 pub struct Edit {
+    /// The file to change
     path: OsString,
     /// A text to replace; repeat it for more edits
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -222,7 +225,9 @@ fn edits_from_input() -> Result<Vec<Replacement>, Error> {
     "hopline cp -r /var/log/app file://$PWD/logs/",
 ]))]
 pub struct Cp {
+    /// What to copy
     from: OsString,
+    /// The name of the copy, or a folder to put it in
     to: OsString,
     /// Copy a folder and all that is in it
     #[arg(short, short_alias = 'R', long)]

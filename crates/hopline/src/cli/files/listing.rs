@@ -61,6 +61,7 @@ fn show<T: Serialize>(
 #[derive(Args)]
 #[command(after_help = examples(&["hopline ls", "hopline ls -l /var/log"]))]
 pub struct Ls {
+    /// The folder to list
     #[arg(default_value = ".")]
     path: OsString,
     /// Show mode, owner, size, time (UTC) and where a link leads
@@ -102,6 +103,7 @@ impl Ls {
 #[derive(Args)]
 #[command(after_help = examples(&["hopline stat /etc/hosts", "hopline stat -L --json current"]))]
 pub struct Stat {
+    /// The file, folder or link to describe
     path: OsString,
     /// Describe what a symbolic link leads to
     #[arg(short = 'L', long)]
@@ -140,6 +142,7 @@ impl Stat {
 
 #[derive(Args)]
 struct Scope {
+    /// Where to search
     #[arg(default_value = ".")]
     path: OsString,
     /// Stop at this many results
@@ -192,8 +195,8 @@ impl Find {
 pub struct Grep {
     /// A regular expression, in ripgrep's syntax on every host
     pattern: String,
-    #[arg(short, long)]
     /// Match upper and lower case alike
+    #[arg(short, long)]
     ignore_case: bool,
     /// Take the pattern as plain text
     #[arg(short = 'F', long)]

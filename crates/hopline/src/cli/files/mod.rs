@@ -13,7 +13,7 @@ use clap::Subcommand;
 use hopline_workspace::{ByteString, Error, printable};
 use serde::Serialize;
 
-use super::{Cli, Pin, console, print, print_json};
+use super::{Cli, Pin, console, help, print, print_json};
 use crate::ops::files::Subject;
 
 const PATHS: &str = "A path is in the Active Workspace, a quoted '~' too; file:///PATH is local.";
@@ -46,7 +46,7 @@ impl Verb {
 }
 
 fn examples(lines: &[&str]) -> String {
-    format!("{PATHS}\n\nExamples:\n  {}", lines.join("\n  "))
+    format!("{PATHS}\n\n{}", help::examples(lines))
 }
 
 fn subject(cli: &Cli, pin: &Pin, path: OsString) -> Subject {
