@@ -134,10 +134,9 @@ pub fn reclaim(folder: &Path) {
 pub fn check_fuse() -> Result<(), MountError> {
     let missing = |cause: String, remedy| Err(MountError::NoFuse { cause, remedy });
     if cfg!(target_os = "macos") {
-        if Path::new("/Library/Filesystems/macfuse.fs").exists() {
-            return Ok(());
-        }
-        return missing("macFUSE is not installed".into(), "run `brew install --cask macfuse`");
+        // Without that, a program could read old content, and write it back over the new.
+        let cause = "macFUSE cannot be told to drop what it has cached";
+        return missing(cause.into(), "everything but the mount works without it");
     }
     if let Err(error) = fs::File::options().read(true).write(true).open("/dev/fuse") {
         let remedy = match error.kind() {
