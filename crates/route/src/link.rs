@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::fate::{Fate, Owner};
-use crate::sessions::{self, Pool, Session, Transport, Use, Watchdog};
+use crate::sessions::{self, Code, Pool, Session, Shell, Transport, Use, Watchdog};
 use crate::ssh::Keepalive;
 use crate::{
-    Ending, LinkError, Loss, Output, Process, PtyInput, PtyOutput, PtyRequest, Stream, local,
-    script,
+    Ending, LinkError, Loss, Output, Process, PtyInput, PtyOutput, PtyRequest, Script, Stream,
+    local,
 };
 
 /// A terminal, an SFTP server and the waiting shells.
@@ -81,13 +81,13 @@ impl Link {
     /// argument, and whatever is written to `stdin`, however soon, reaches it intact.
     ///
     /// For commands that end soon. Sessions are a budget, so this may queue.
-    pub async fn command(&self, script: &[u8]) -> Result<Process, LinkError> {
+    pub async fn command(&self, script: impl Into<Script>) -> Result<Process, LinkError> {
         self.start(Use::Short, script).await
     }
 
     /// As [`command`](Self::command), for one that may run long: however many of these are running
     /// or queued, they leave a session for short commands.
-    pub async fn long_command(&self, script: &[u8]) -> Result<Process, LinkError> {
+    pub async fn long_command(&self, script: impl Into<Script>) -> Result<Process, LinkError> {
         self.start(Use::Long, script).await
     }
 
@@ -221,17 +221,28 @@ impl Link {
     }
 
     pub(crate) async fn shell(&self, purpose: Use) -> Result<Process, LinkError> {
+        Ok(self.shell_for(purpose, &[]).await?.process)
+    }
+
+    async fn shell_for(&self, purpose: Use, code: &[u8]) -> Result<Shell, LinkError> {
         match &self.0 {
-            None => local::shell(),
-            Some(remote) => remote.pool.shell(purpose).await,
+            None => Ok(Shell { process: local::shell()?, known: Code::default() }),
+            Some(remote) => remote.pool.shell(purpose, code.into()).await,
         }
     }
 
-    pub(crate) async fn start(&self, purpose: Use, script: &[u8]) -> Result<Process, LinkError> {
-        let line = script::line(script)?;
-        let mut shell = self.shell(purpose).await?;
-        sessions::run(&mut shell, &line).await;
-        Ok(shell)
+    pub(crate) async fn start(
+        &self,
+        purpose: Use,
+        script: impl Into<Script>,
+    ) -> Result<Process, LinkError> {
+        let script = script.into();
+        if script.settings.contains(&0) || script.code.contains(&0) {
+            return Err(LinkError::NulInScript);
+        }
+        let Shell { mut process, known } = self.shell_for(purpose, &script.code).await?;
+        sessions::run(&mut process, &script.line(&known)?).await;
+        Ok(process)
     }
 
     fn transport(&self) -> Option<&Transport> {

@@ -60,7 +60,11 @@ impl Options {
     }
 
     fn names(&self, row: &Row) -> bool {
-        self.rows.is_empty() || self.rows.iter().any(|part| row.name.contains(part))
+        let names = |pattern: &String| match pattern.strip_suffix('-') {
+            Some(_) => row.name.starts_with(pattern),
+            None => row.name == pattern,
+        };
+        self.rows.is_empty() || self.rows.iter().any(names)
     }
 
     fn runs_at(&self, row: &Row, depth: Depth) -> bool {

@@ -11,25 +11,30 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, sleep, sleep_until};
 
 use super::budget::{Budget, Census, Demand, Step};
-use super::{Failure, Session, Transport, Use, Watchdog, shell};
+use super::{Code, Failure, Session, Shell, Transport, Use, Watchdog, shell};
+use crate::LinkError;
 use crate::fate::Fate;
-use crate::{LinkError, Process};
 
 /// sshd frees a session only after it has handled all the packets that came with the close, so an
 /// open that follows at once is refused.
 const CLOSING_TIME: Duration = Duration::from_millis(2);
 
-type Reply<T> = oneshot::Sender<Result<T, LinkError>>;
 type Id = u64;
 
+struct Caller<T> {
+    reply: oneshot::Sender<Result<T, LinkError>>,
+    /// What it is about to run.
+    code: Code,
+}
+
 enum Event {
-    Bare(Reply<Session>),
-    Shell(Use, Reply<Process>),
+    Bare(Caller<Session>),
+    Shell(Use, Caller<Shell>),
     Warm,
     /// Open this many bare sessions now.
     Prepare(usize),
     Opened(Id, Result<Session, Failure>),
-    Started(Id, Result<Process, Failure>),
+    Started(Id, Result<Shell, Failure>),
     /// A session that was lent bare turned out not to be had.
     Refused,
     Closed(Id),
@@ -40,7 +45,7 @@ enum Slot {
     Opening,
     Bare(Session),
     Starting,
-    Waiting(Process),
+    Waiting(Shell),
     Lent(Use),
     Closing,
 }
@@ -68,6 +73,7 @@ impl Pool {
             next_id: 0,
             bare_callers: VecDeque::new(),
             shell_callers: Default::default(),
+            latest: Code::default(),
             warm: false,
             resting: false,
             pending: FuturesUnordered::new(),
@@ -96,23 +102,27 @@ impl Pool {
     }
 
     pub async fn bare(&self) -> Result<Session, LinkError> {
-        self.ask(Event::Bare).await
+        self.ask(Code::default(), Event::Bare).await
     }
 
-    /// A shell that waits for the line of a script.
-    pub async fn shell(&self, purpose: Use) -> Result<Process, LinkError> {
-        self.ask(|reply| Event::Shell(purpose, reply)).await
+    /// A shell that knows `code`, if one is waiting.
+    pub async fn shell(&self, purpose: Use, code: Code) -> Result<Shell, LinkError> {
+        self.ask(code, |caller| Event::Shell(purpose, caller)).await
     }
 
     /// What `id -u` printed in the first shell. Asking for a shell shows that one can be had.
     pub async fn uid(&self) -> Result<Vec<u8>, LinkError> {
-        shell::dismiss(self.shell(Use::Short).await?).await;
+        shell::dismiss(self.shell(Use::Short, Code::default()).await?.process).await;
         Ok(self.uid.get().cloned().unwrap_or_default())
     }
 
-    async fn ask<T>(&self, event: impl FnOnce(Reply<T>) -> Event) -> Result<T, LinkError> {
+    async fn ask<T>(
+        &self,
+        code: Code,
+        event: impl FnOnce(Caller<T>) -> Event,
+    ) -> Result<T, LinkError> {
         let (reply, answer) = oneshot::channel();
-        _ = self.events.send(event(reply));
+        _ = self.events.send(event(Caller { reply, code }));
         let answer = async {
             match answer.await {
                 Ok(answer) => answer,
@@ -131,9 +141,11 @@ struct Keeper {
     budget: Budget,
     slots: BTreeMap<Id, Slot>,
     next_id: Id,
-    bare_callers: VecDeque<Reply<Session>>,
+    bare_callers: VecDeque<Caller<Session>>,
     /// By [`Use`].
-    shell_callers: [VecDeque<Reply<Process>>; 4],
+    shell_callers: [VecDeque<Caller<Shell>>; 4],
+    /// What new shells are taught.
+    latest: Code,
     warm: bool,
     /// A shell failed, so none is started unasked before the next heartbeat.
     resting: bool,
@@ -173,7 +185,9 @@ impl Keeper {
         self.resting = false;
         for slot in self.slots.values_mut() {
             // A delegated hop's bare session is a waiting shell too, on the parent.
-            if let Slot::Waiting(shell) | Slot::Bare(Session::Client(_, shell)) = slot {
+            if let Slot::Waiting(Shell { process: shell, .. })
+            | Slot::Bare(Session::Client(_, shell)) = slot
+            {
                 Watchdog::feed(shell).await;
             }
         }
@@ -207,21 +221,23 @@ impl Keeper {
             Step::Open => self.open(),
             Step::StartShell => {
                 if let Some((id, session)) = self.take_bare(Slot::Starting) {
-                    let started = shell::start(session, self.watchdog, self.uid.clone());
+                    let started =
+                        shell::start(session, self.watchdog, self.uid.clone(), self.latest.clone());
                     self.pending.push(started.map(move |shell| Event::Started(id, shell)).boxed());
                 }
             }
-            Step::CloseShell => drop(self.take_shell(Slot::Closing)),
+            Step::CloseShell => drop(self.take_shell(&[], Slot::Closing)),
             Step::Lend(Use::Bare) => {
                 let session = self.take_bare(Slot::Lent(Use::Bare));
                 if let Some(((_, session), caller)) = session.zip(self.bare_callers.pop_front()) {
-                    _ = caller.send(Ok(session));
+                    _ = caller.reply.send(Ok(session));
                 }
             }
             Step::Lend(purpose) => {
-                let caller = self.shell_callers[purpose as usize].pop_front();
-                if let Some((shell, caller)) = self.take_shell(Slot::Lent(purpose)).zip(caller) {
-                    _ = caller.send(Ok(shell));
+                if let Some(caller) = self.shell_callers[purpose as usize].pop_front()
+                    && let Some(shell) = self.take_shell(&caller.code, Slot::Lent(purpose))
+                {
+                    _ = caller.reply.send(Ok(shell));
                 }
             }
             Step::Refuse(purpose) => {
@@ -247,8 +263,11 @@ impl Keeper {
         Some((*id, session))
     }
 
-    fn take_shell(&mut self, next: Slot) -> Option<Process> {
-        let slot = self.slots.values_mut().find(|slot| matches!(slot, Slot::Waiting(_)))?;
+    /// The oldest that knows `code`, or else the oldest.
+    fn take_shell(&mut self, code: &[u8], next: Slot) -> Option<Shell> {
+        let waiting = self.slots.values_mut().filter(|slot| matches!(slot, Slot::Waiting(_)));
+        let slot = waiting
+            .min_by_key(|slot| !matches!(slot, Slot::Waiting(shell) if *shell.known == *code))?;
         let Slot::Waiting(shell) = std::mem::replace(slot, next) else { return None };
         Some(shell)
     }
@@ -264,6 +283,9 @@ impl Keeper {
                     self.budget.hurry();
                 }
                 self.warm = true;
+                if !caller.code.is_empty() {
+                    self.latest = caller.code.clone();
+                }
                 self.shell_callers[purpose as usize].push_back(caller);
             }
             Event::Warm => self.warm = true,
@@ -273,7 +295,7 @@ impl Keeper {
                 self.pending.push(closed.map(move |()| Event::Closed(id)).boxed());
                 self.slots.insert(id, Slot::Bare(session));
             }
-            Event::Started(id, Ok(shell)) if !shell.exit.closed().is_cancelled() => {
+            Event::Started(id, Ok(shell)) if !shell.process.exit.closed().is_cancelled() => {
                 self.slots.insert(id, Slot::Waiting(shell));
                 self.budget.started(&self.census());
             }
@@ -321,16 +343,16 @@ impl Keeper {
         if now.starting + now.waiting + now.short + now.long == 0 {
             self.shell_callers.iter_mut().for_each(|callers| fail(callers, error));
         } else if let Some(caller) = self.shell_callers.iter_mut().find_map(VecDeque::pop_front) {
-            _ = caller.send(Err(error()));
+            _ = caller.reply.send(Err(error()));
         }
     }
 }
 
-fn still_waiting<T>(callers: &mut VecDeque<Reply<T>>) -> usize {
-    callers.retain(|caller| !caller.is_closed());
+fn still_waiting<T>(callers: &mut VecDeque<Caller<T>>) -> usize {
+    callers.retain(|caller| !caller.reply.is_closed());
     callers.len()
 }
 
-fn fail<T>(callers: &mut VecDeque<Reply<T>>, error: impl Fn() -> LinkError) {
-    callers.drain(..).for_each(|caller| _ = caller.send(Err(error())));
+fn fail<T>(callers: &mut VecDeque<Caller<T>>, error: impl Fn() -> LinkError) {
+    callers.drain(..).for_each(|caller| _ = caller.reply.send(Err(error())));
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use super::{Failure, Pool, Program, Use, run};
+use super::{Code, Failure, Pool, Program, Use, run};
 use crate::{LinkError, Process, Stream, script};
 
 /// `SSH_FXP_VERSION`.
@@ -38,7 +38,7 @@ pub(crate) async fn sftp(pool: &Pool, opening: &[u8]) -> Result<Stream, LinkErro
         }
     };
     let line = script::line(&script::stripped(include_str!("../sh/sftp-server.sh")))?;
-    let mut server = pool.shell(Use::Carrier).await?;
+    let mut server = pool.shell(Use::Carrier, Code::default()).await?.process;
     run(&mut server, &line).await;
     greet(server, opening).await.map_err(|failure| match failure {
         Failure::Other(why) => LinkError::NoSftp(format!("{subsystem}, and {why}")),

@@ -35,7 +35,8 @@ const DAMAGED: u8 = 85;
 #[derive(Clone)]
 pub(super) struct Script<'a> {
     target: &'a Target,
-    text: Vec<u8>,
+    /// Whatever order they are given in, variables and arguments are set before any code runs.
+    text: hopline_route::Script,
     long: bool,
 }
 
@@ -47,7 +48,7 @@ impl<'a> Script<'a> {
         let entries = context.env.get("PATH").unwrap_or_default().split_str(":");
         let user_path = bstr::join(":", entries.filter(|entry| entry.starts_with(b"/")));
         let user_path = if user_path.is_empty() { b"/usr/bin".to_vec() } else { user_path };
-        Self { target, text: Vec::new(), long: false }
+        Self { target, text: Default::default(), long: false }
             .set("PATH", [b"/usr/bin:/bin:", user_path.as_slice()].concat())
             .set("user_path", user_path)
             .set("path", &target.path)
@@ -57,7 +58,7 @@ impl<'a> Script<'a> {
     }
 
     pub fn set(mut self, name: &str, value: impl AsRef<[u8]>) -> Self {
-        self.text.extend([name.as_bytes(), b"=", &quote(value.as_ref()), b"\n"].concat());
+        self.text.settings.extend([name.as_bytes(), b"=", &quote(value.as_ref()), b"\n"].concat());
         self
     }
 
@@ -67,17 +68,17 @@ impl<'a> Script<'a> {
     }
 
     pub fn arguments(mut self, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        self.text.extend_from_slice(b"set --");
+        self.text.settings.extend_from_slice(b"set --");
         for argument in arguments {
-            self.text.push(b' ');
-            self.text.extend(quote(argument.as_ref()));
+            self.text.settings.push(b' ');
+            self.text.settings.extend(quote(argument.as_ref()));
         }
-        self.text.push(b'\n');
+        self.text.settings.push(b'\n');
         self
     }
 
     pub fn code(mut self, source: &str) -> Self {
-        self.text.extend(stripped(source));
+        self.text.code.extend(stripped(source));
         self
     }
 
@@ -109,8 +110,8 @@ impl<'a> Script<'a> {
         let link = &self.target.context.link;
         let command = async {
             match self.long {
-                true => link.long_command(&self.text).await,
-                false => link.command(&self.text).await,
+                true => link.long_command(self.text).await,
+                false => link.command(self.text).await,
             }
         };
         let patience = if self.target.paired { PAIR_PATIENCE } else { Duration::MAX };

@@ -117,10 +117,8 @@ async fn run(
     events: &mpsc::Sender<Event>,
 ) -> Result<Outcome, JobError> {
     let mark = format!("{:032x}", rand::random::<u128>());
-    let text = script::exec(context, script, &mark, PATIENCE_SECS)?;
-    let Some(process) =
-        stop.run_until_cancelled(context.link.long_command(script::EXEC_SHELL)).await
-    else {
+    let (script, text) = script::exec(context, script, &mark, PATIENCE_SECS)?;
+    let Some(process) = stop.run_until_cancelled(context.link.long_command(script)).await else {
         return Ok(Outcome::NeverStarted);
     };
     let Process { mut stdin, stdout, stderr, exit } = process?;
@@ -154,7 +152,7 @@ async fn run(
     }
 }
 
-/// Sends the job, heartbeats, and `stop` if it comes to that. A failed write shows as the end of
+/// Sends `text`, heartbeats, and `stop` if it comes to that. A failed write shows as the end of
 /// the output.
 async fn send_orders<Never>(stdin: &mut Writer, text: &[u8], stop: &CancellationToken) -> Never {
     _ = stdin.write_all(text).await;

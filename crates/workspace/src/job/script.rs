@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hopline_route::{Context, LinkError, quote, stripped};
+use hopline_route::{Context, LinkError, Script, quote, stripped};
 
 use super::{JobError, JobId};
 
@@ -22,18 +22,24 @@ static MANAGE: LazyLock<Vec<u8>> =
 static DETACH: LazyLock<Vec<u8>> =
     LazyLock::new(|| stripped(&[PROCESSES, include_str!("sh/detach.sh")].concat()));
 
-/// Becomes a shell that takes the text of [`exec`] from standard input. A link's own shell reads a
-/// byte at a time, which would be a quarter of the time that a short job takes.
-pub(super) const EXEC_SHELL: &[u8] = b"exec /bin/sh -s hopline-job";
+/// A link's own shell reads a byte at a time, so a longer job is left to one that reads faster.
+const SHORT_JOB: usize = 16 << 10;
 
+/// The script that runs a job, and what its input begins with.
 pub(super) fn exec(
     context: &Context,
     script: &[u8],
     mark: &str,
     patience_secs: u64,
-) -> Result<Vec<u8>, JobError> {
-    let settings = format!("mark={mark} patience={patience_secs}\n");
-    whole(&[&job(context, script)?, settings.as_bytes(), &EXEC])
+) -> Result<(Script, Vec<u8>), JobError> {
+    let mut settings = job(script)?;
+    settings.extend(format!("mark={mark} patience={patience_secs}\n").bytes());
+    // The environment is often kilobytes, and seldom changes from one job to the next.
+    let code = [&entrance(context), &EXEC[..]].concat();
+    Ok(match settings.len() + code.len() {
+        ..SHORT_JOB => (Script { settings, code }, Vec::new()),
+        _ => ("exec /bin/sh -s hopline-job".into(), whole(&[&settings, &code])?),
+    })
 }
 
 pub(super) fn start(
@@ -44,7 +50,7 @@ pub(super) fn start(
 ) -> Result<Vec<u8>, JobError> {
     let settings =
         [format!("id={id} details=").as_bytes(), &quote(details.as_bytes()), b"\n"].concat();
-    let text = whole(&[&job(context, script)?, &settings, &START])?;
+    let text = whole(&[&job(script)?, &entrance(context), &settings, &START])?;
     Ok([printer("supervisor", &text), DETACH.clone()].concat())
 }
 
@@ -60,12 +66,17 @@ fn whole(parts: &[&[u8]]) -> Result<Vec<u8>, JobError> {
     if text.contains(&0) { Err(LinkError::NulInScript.into()) } else { Ok(text) }
 }
 
-/// The two functions that `launch.sh` needs.
-fn job(context: &Context, script: &[u8]) -> Result<Vec<u8>, JobError> {
+/// Defines `script`, for `launch.sh`.
+fn job(script: &[u8]) -> Result<Vec<u8>, JobError> {
     if script.len() > MAX_SCRIPT_LEN {
         return Err(JobError::ScriptTooLong);
     }
-    Ok([&printer("script", script)[..], b"enter() {\n", &context.preamble(), b"}\n"].concat())
+    Ok(printer("script", script))
+}
+
+/// Defines `enter`, for `launch.sh`.
+fn entrance(context: &Context) -> Vec<u8> {
+    [b"enter() {\n", &context.preamble()[..], b"}\n"].concat()
 }
 
 /// A function that prints `text`. Unlike a variable it cannot be exported by accident, and unlike

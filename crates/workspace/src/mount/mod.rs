@@ -21,7 +21,10 @@ pub fn connect(mount: &Mount, link: &Link, sftp: Sftp) {
 }
 
 /// Starts an SFTP session and looks `path` up, in one round trip.
-pub async fn probe(link: &Link, path: &[u8]) -> Result<(Sftp, Result<Attrs, SftpError>), LinkError> {
+pub async fn probe(
+    link: &Link,
+    path: &[u8],
+) -> Result<(Sftp, Result<Attrs, SftpError>), LinkError> {
     let (sftp, mut opening) = Sftp::unconnected();
     let found = sftp.stat(path);
     let stream = link.sftp(&opening.take()).await?;
