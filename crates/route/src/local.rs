@@ -53,8 +53,25 @@ pub(crate) async fn dial(
     let addresses: Vec<_> = addresses.filter(family.unwrap_or(|_| true)).collect();
     let socket = TcpStream::connect(addresses.as_slice()).await.map_err(unreachable)?;
     socket.set_nodelay(true)?;
+    #[cfg(target_os = "linux")]
+    tune(&socket2::SockRef::from(&socket))?;
     let (reader, writer) = socket.into_split();
     Ok(tokio::io::join(Box::new(reader), Box::new(writer)))
+}
+
+/// Lets more be on the wire, and less wait in the kernel in front of the next keystroke.
+#[cfg(target_os = "linux")]
+fn tune(socket: &socket2::Socket) -> io::Result<()> {
+    const UNSENT: u32 = 256 << 10;
+    /// The most that Linux gives by itself. What is asked for is doubled.
+    const SEND_BUFFER: usize = 4 << 20;
+    // Asking ends the kernel's own sizing for good, and an older kernel would grant far less.
+    let trial = socket2::Socket::new(socket.domain()?, socket2::Type::STREAM, None)?;
+    trial.set_send_buffer_size(SEND_BUFFER)?;
+    if trial.send_buffer_size()? > SEND_BUFFER {
+        socket.set_send_buffer_size(SEND_BUFFER)?;
+    }
+    socket.set_tcp_notsent_lowat(UNSENT)
 }
 
 pub(crate) async fn dial_socket(path: &[u8]) -> Result<Stream, LinkError> {

@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 use futures::future::BoxFuture;
 use rustix::process::{getegid, geteuid};
 
-use crate::Sftp;
-use crate::sftp::Attrs;
+use crate::sftp::{Attrs, Opening};
 
 static LOCAL_USER: LazyLock<(u32, u32)> =
     LazyLock::new(|| (geteuid().as_raw(), getegid().as_raw()));
@@ -18,8 +17,8 @@ pub trait Host: Send + Sync + 'static {
     /// The absolute paths of some of the folders below `top`, in one round trip. Only a hint.
     fn folders(&self, top: Vec<u8>) -> BoxFuture<'_, Vec<Vec<u8>>>;
 
-    /// One more session on the same link, if nobody has to wait for it. Never a new login.
-    fn spare_session(&self) -> BoxFuture<'_, Option<Sftp>>;
+    /// Connects one more session on the same link, if nobody has to wait for that. Never a new login.
+    fn spare_session(&self, opening: Opening) -> BoxFuture<'_, Option<()>>;
 }
 
 /// Who the SFTP server runs as.

@@ -1,8 +1,8 @@
 //! How much bulk data may be in flight in one direction.
 //!
 //! Whatever is in flight beyond what the link carries in a round trip sits in a queue, in front of
-//! the person's keystrokes. So the window grows while replies come back about as fast as on an idle
-//! link, and shrinks when they do not.
+//! the person's keystrokes. A queue in sshd costs speed too: each time that its buffer grows by
+//! 32 KiB, all of it is copied. So the window is what the link was seen to carry, and a little more.
 
 use std::time::{Duration, Instant};
 
@@ -11,8 +11,8 @@ use tokio::sync::watch;
 const MIN_WINDOW: usize = 64 * 1024;
 const FIRST_WINDOW: usize = 1 << 20;
 const MAX_WINDOW: usize = 32 << 20;
-/// The delay that bulk data may add.
-const QUEUE: Duration = Duration::from_millis(40);
+/// The delay that bulk data may add, unless half a round trip is more.
+const QUEUE: Duration = Duration::from_millis(20);
 
 /// TCP takes this many round trips to get up to speed after a pause, and delays everything until then.
 const WARM_UP: u32 = 10;
@@ -25,6 +25,7 @@ const MIN_NEAR_WINDOW: usize = 2 << 20;
 struct Window {
     size: usize,
     in_flight: usize,
+    delivered: u64,
     /// When the present transfer began, and when it last sent.
     active: Option<(Instant, Instant)>,
 }
@@ -32,12 +33,11 @@ struct Window {
 struct Flight {
     bytes: usize,
     sent: Instant,
-    /// A window that was not in use proves nothing.
-    was_busy: bool,
+    delivered_before: u64,
 }
 
 impl Window {
-    const NEW: Self = Self { size: FIRST_WINDOW, in_flight: 0, active: None };
+    const NEW: Self = Self { size: FIRST_WINDOW, in_flight: 0, delivered: 0, active: None };
 
     fn has_room(&self) -> bool {
         self.in_flight < self.size
@@ -47,16 +47,21 @@ impl Window {
         let goes_on = self.active.filter(|(_, last)| self.in_flight > 0 || now - *last < PAUSE);
         self.active = Some((goes_on.map_or(now, |(began, _)| began), now));
         self.in_flight += bytes;
-        Flight { bytes, sent: now, was_busy: self.in_flight > self.size / 4 }
+        Flight { bytes, sent: now, delivered_before: self.delivered }
     }
 
     fn answered(&mut self, flight: &Flight, idle_round_trip: Duration, now: Instant) {
         self.in_flight -= flight.bytes;
-        if now - flight.sent <= idle_round_trip + QUEUE {
-            self.size += if flight.was_busy { 2 * flight.bytes } else { 0 };
-        } else if self.active.is_some_and(|(began, _)| now - began > WARM_UP * idle_round_trip) {
+        self.delivered += flight.bytes as u64;
+        let carried = (self.delivered - flight.delivered_before) as f64;
+        let allowed = idle_round_trip + QUEUE.max(idle_round_trip / 2);
+        let took = (now - flight.sent).max(idle_round_trip).max(NEAR);
+        let enough = (carried * allowed.div_duration_f64(took)) as usize;
+        let is_warm = self.active.is_some_and(|(began, _)| now - began > WARM_UP * idle_round_trip);
+        if is_warm && took > allowed {
             self.size = self.size.saturating_sub(flight.bytes / 2);
         }
+        self.size = self.size.max(enough);
         let least = if idle_round_trip < NEAR { MIN_NEAR_WINDOW } else { MIN_WINDOW };
         self.size = self.size.clamp(least, MAX_WINDOW);
     }

@@ -20,8 +20,9 @@ use crate::fate::{Fate, Owner};
 use crate::{Link, LinkKind, Stream};
 
 const CLIENT_ID: &str = concat!("SSH-2.0-Hopline_", env!("CARGO_PKG_VERSION"));
-/// What a channel may have in flight: 200 MB/s at a round trip of 40 ms.
-const WINDOW: u32 = 8 << 20;
+/// What a channel may have in flight. russh refills it when half is used, and half is about what
+/// sshd keeps on the wire under Linux's default `tcp_wmem`. More would only queue in sshd, slowly.
+const WINDOW: u32 = 6 << 20;
 
 /// The agent that a server may use: a socket on the host where `ssh` was typed.
 struct ForwardedAgent {

@@ -15,7 +15,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::{DISTANT, Remote};
 use crate::answer::Answer;
 use crate::path::RemotePath;
-use crate::sftp::{File, OpenFlags};
+use crate::sftp::{File, OpenFlags, Sftp};
 
 const SPARE_SESSIONS: usize = 3;
 const PAUSE: Duration = Duration::from_secs(1);
@@ -43,7 +43,10 @@ impl Lanes {
             let host = remote.host.clone();
             let files = Answer::of(async move {
                 let open = async |_| {
-                    host.spare_session().await?.open(&path, OpenFlags::WRITE, 0).await.ok()
+                    let (sftp, opening) = Sftp::unconnected();
+                    let file = sftp.open(&path, OpenFlags::WRITE, 0);
+                    host.spare_session(opening).await?;
+                    file.await.ok()
                 };
                 let opened = join_all((0..SPARE_SESSIONS).map(open)).await;
                 Ok(opened.into_iter().flatten().map(Arc::new).collect())

@@ -176,8 +176,9 @@ impl Fs {
         let _alone = old.reviving.lock().await;
         let is_current =
             |state: &State| state.remote.as_ref().is_some_and(|now| Arc::ptr_eq(now, &old));
+        let (sftp, opening) = Sftp::unconnected();
         if is_current(&self.state.lock())
-            && let Some(sftp) = old.host.spare_session().await
+            && old.host.spare_session(opening).await.is_some()
             && let mut state = self.state.lock()
             && is_current(&state)
         {

@@ -18,7 +18,7 @@ use crate::nodes::Ino;
 use crate::sftp::OpenFlags;
 
 /// A sequential run of this length is likely to go on.
-const LONG_WRITE: u64 = 2 << 20;
+const LONG_WRITE: u64 = 512 << 10;
 
 #[derive(Default)]
 pub struct WriteBehind {

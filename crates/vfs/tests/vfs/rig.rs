@@ -9,7 +9,8 @@ use std::{fs, io};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hopline_vfs::{Host, Identity, Mount, Sftp};
+use hopline_vfs::sftp::Opening;
+use hopline_vfs::{Host, Identity, Mount};
 use rustix::io::Errno;
 use rustix::process::{getegid, geteuid};
 use tempfile::{TempDir, tempdir};
@@ -41,8 +42,8 @@ impl Host for ThisMachine {
         async { vec![] }.boxed()
     }
 
-    fn spare_session(&self) -> BoxFuture<'_, Option<Sftp>> {
-        async { (!self.0.cut.is_cancelled()).then(|| self.0.connect()) }.boxed()
+    fn spare_session(&self, opening: Opening) -> BoxFuture<'_, Option<()>> {
+        async { (!self.0.cut.is_cancelled()).then(|| self.0.serve(opening)) }.boxed()
     }
 }
 

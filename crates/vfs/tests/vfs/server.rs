@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use hopline_vfs::Sftp;
+use hopline_vfs::sftp::Opening;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::sync::{mpsc, watch};
@@ -50,6 +51,12 @@ pub struct Wire {
 
 impl Wire {
     pub fn connect(self: &Arc<Self>) -> Sftp {
+        let (sftp, opening) = Sftp::unconnected();
+        self.serve(opening);
+        sftp
+    }
+
+    pub fn serve(self: &Arc<Self>, opening: Opening) {
         let program = PROGRAMS.iter().find(|path| Path::new(path).exists());
         let mut server = tokio::process::Command::new(program.expect("install sftp-server"))
             .args(self.server_arguments)
@@ -96,9 +103,7 @@ impl Wire {
             tokio::select! { _ = up => (), _ = down => (), () = wire.cut.cancelled() => () }
             drop(server);
         });
-        let (sftp, opening) = Sftp::unconnected();
         opening.connect(near);
-        sftp
     }
 
     pub fn tamper_with(&self, tamper: impl FnMut(&mut Vec<u8>) + Send + 'static) {

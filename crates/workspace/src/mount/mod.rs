@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use hopline_route::{Link, LinkError, quote};
-use hopline_vfs::sftp::Attrs;
+use hopline_vfs::sftp::{Attrs, Opening};
 use hopline_vfs::{Host, Identity, Mount, Sftp, SftpError};
 use tokio::io::AsyncReadExt;
 
@@ -74,12 +74,11 @@ impl Host for LinkHost {
         .boxed()
     }
 
-    fn spare_session(&self) -> BoxFuture<'_, Option<Sftp>> {
+    fn spare_session(&self, mut opening: Opening) -> BoxFuture<'_, Option<()>> {
         async {
-            let (sftp, mut opening) = Sftp::unconnected();
             let stream = self.0.spare_sftp(&opening.take()).await.ok()?;
             opening.connect(stream);
-            Some(sftp)
+            Some(())
         }
         .boxed()
     }
