@@ -9,7 +9,7 @@ use hopline_harness::{BASTION, BOOKWORM, PATIENCE};
 use hopline_route::hop::{self, Connected, Delegation, Person, Plan};
 use hopline_route::{
     Context, Ending, Environment, Link, LinkError, LinkKind, Process, PtyEvent, PtyInput,
-    PtyOutput, PtyRequest, PtySize, TerminalModes,
+    PtyOutput, PtyRequest, PtySize, Script, TerminalModes,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use zeroize::Zeroizing;
@@ -128,6 +128,30 @@ async fn commands_and_sftp_work_on_every_kind_of_link() {
         assert_commands_are_exact(link).await;
         assert_sftp_answers(link).await;
         assert_eq!(link.output(b"exit 255").await.unwrap().ending, Ending::Status(255));
+    }
+}
+
+#[tokio::test]
+async fn a_script_runs_its_own_code_whatever_its_shell_was_taught() {
+    for route in [&["bastion"][..], &["busybox"], &["noforward", "bookworm"]] {
+        let Walked { link, .. } = &walk(route).await;
+        // Long runs of one word let taught shells catch up; short ones find shells that know another.
+        for (round, word) in (b"aaaaaaaab'b'\\a\xff\xff\xff\xff\xff\xff").iter().enumerate() {
+            let settings = format!("set -- {round}\n").into_bytes();
+            let code = [b"printf %s $1 ", &hopline_route::quote(&[*word])[..], b"\n"].concat();
+            let process = link.command(Script { settings, code }).await.unwrap();
+            let expected = [round.to_string().as_bytes(), &[*word]].concat();
+            assert_eq!(process.output().await.unwrap().stdout, expected, "{route:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_link_tells_the_uid_of_its_commands() {
+    for route in [&["bastion"][..], &["busybox"], &["noforward", "bookworm"]] {
+        let Walked { link, .. } = &walk(route).await;
+        let uid = link.uid().await.unwrap().unwrap();
+        assert_eq!(uid, link.output(b"id -u").await.unwrap().stdout.trim(), "{route:?}");
     }
 }
 

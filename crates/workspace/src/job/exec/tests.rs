@@ -126,8 +126,8 @@ async fn a_job_whose_supervisor_is_killed_may_have_run() {
 
 #[tokio::test]
 async fn a_job_ends_when_heartbeats_stop_though_its_pipes_are_open_and_full() {
-    let text = script::exec(&context(), b"yes", "mark", 1).unwrap();
-    let mut process = Link::local().command(script::EXEC_SHELL).await.unwrap();
+    let (script, text) = script::exec(&context(), b"yes", "mark", 1).unwrap();
+    let mut process = Link::local().command(script).await.unwrap();
     process.stdin.write_all(&text).await.unwrap();
     assert!(process.wait().await.success());
     // The streams end only if nothing of the job holds them.
