@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-c
 import { truncateToWidth } from "@earendil-works/pi-tui";
 import { watch } from "./feature.ts";
 import type { Session } from "./session.ts";
-import { printable } from "./text.ts";
+import { printableStyled } from "./text.ts";
 
 const WIDGET = "hopline-live";
 const MAX_OTHERS = 3;
@@ -26,6 +26,8 @@ export interface View {
 export class Board {
   /** Oldest first. */
   running: View[] = [];
+  /** Pi's own terminal ends with Pi, and takes its hops with it. */
+  readonly #hopsEnd: boolean;
   readonly #hidden = new Set<string>();
   /** The one that the person picked, until a newer one starts. */
   #picked: string | undefined;
@@ -33,6 +35,7 @@ export class Board {
   #ended: Set<string> | undefined;
 
   constructor(pi: ExtensionAPI, session: Session) {
+    this.#hopsEnd = session.owned;
     let watching: AbortController | undefined;
     // A session that is opened again starts with a sight.
     watch(pi, session, "sight", (ctx) => {
@@ -40,7 +43,7 @@ export class Board {
       watching = new AbortController();
       const { signal } = watching;
       const onEvent = (views: View[]) => signal.aborted || this.#update(ctx, views);
-      session.call("live.watch", {}, { onEvent, signal }).catch(() => {
+      session.call("live.watch", { styled: true }, { onEvent, signal }).catch(() => {
         watching = undefined;
         onEvent([]);
       });
@@ -85,6 +88,8 @@ export class Board {
     const detached = this.running.filter(({ id }) => this.#hidden.has(id)).length;
     ui.setStatus(WIDGET, detached ? ui.theme.fg("dim", `· ${detached} detached`) : undefined);
     if (!front) return void ui.setWidget(WIDGET, undefined);
+    const fate =
+      this.#hopsEnd && front.owned && front.uri.startsWith("ssh:") ? " · ends with Pi" : "";
     ui.setWidget(WIDGET, (tui, theme) => ({
       render(width) {
         const rows = front.rows.slice(-Math.ceil(tui.terminal.rows * SHARE));
@@ -94,8 +99,8 @@ export class Board {
           ...(more > 0 ? [theme.fg("dim", `  and ${more} more: Alt+A`)] : []),
           ...others.slice(-MAX_OTHERS).map((view) => `  ${heading(view, theme)}`),
           `${theme.fg("dim", "╭")} ${heading(front, theme)}`,
-          ...rows.map((row) => `${theme.fg("dim", "│")} ${printable(row)}`),
-          theme.fg("dim", `╰ ${keys}${front.owned ? " · Alt+K kill" : ""}`),
+          ...rows.map((row) => `${theme.fg("dim", "│")} ${printableStyled(row)}`),
+          theme.fg("dim", `╰ ${keys}${front.owned ? " · Alt+K kill" : ""}${fate}`),
         ].map((line) => truncateToWidth(line, width));
       },
       invalidate() {},

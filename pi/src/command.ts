@@ -28,6 +28,8 @@ export function standing({ sight }: Session): Workspace {
   return sight.status.active;
 }
 
+export type Message = ReturnType<typeof message>;
+
 /** A message in the conversation. A model is given it as the user's words. */
 export function message(content: string) {
   return { customType: "hopline", content, display: true };

@@ -7,11 +7,14 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Container, isKeyRelease, isKeyRepeat, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { BINARY } from "./client.ts";
 import type { Feature } from "./feature.ts";
+import type { Session } from "./session.ts";
 import { messageOf } from "./text.ts";
 
 /** The status of Hopline's own failures. */
 const FAILED = 125;
 const CLEAR = "\x1b[H\x1b[2J";
+const WAITING = " A step waits for your approval. Ctrl+] returns to Pi. ";
+const REPAINT_MS = 1000;
 
 export const handover: Feature = (pi, session) => {
   pi.on("session_start", (_, ctx) => {
@@ -20,7 +23,7 @@ export const handover: Feature = (pi, session) => {
       away = true;
       try {
         await session.revive();
-        await handOver(ctx, session.terminal);
+        await handOver(ctx, session, session.terminal);
       } catch (error) {
         ctx.ui.notify(messageOf(error), "error");
       } finally {
@@ -37,7 +40,12 @@ export const handover: Feature = (pi, session) => {
 };
 
 /** Attaches to a terminal, or runs a verb on it, until that ends. The draft is not touched. */
-export async function handOver(ctx: ExtensionContext, terminal: string, ...verb: string[]) {
+export async function handOver(
+  ctx: ExtensionContext,
+  session: Session,
+  terminal: string,
+  ...verb: string[]
+) {
   const tui = screenOf(ctx);
   // Under the kitty protocol, the key's release would otherwise be typed into the shell.
   await tui.terminal.drainInput();
@@ -46,6 +54,7 @@ export async function handOver(ctx: ExtensionContext, terminal: string, ...verb:
   // Ctrl+C is for the child, though Pi is in its process group.
   const ignore = () => {};
   process.on("SIGINT", ignore);
+  const stopCalling = callBack(tui, session);
   try {
     const child = spawn(BINARY, [`--terminal=${terminal}`, ...verb], {
       stdio: ["inherit", "inherit", "pipe"],
@@ -53,10 +62,34 @@ export async function handOver(ctx: ExtensionContext, terminal: string, ...verb:
     const [[status], complaint] = await Promise.all([once(child, "close"), text(child.stderr)]);
     if (status === FAILED && complaint) throw new Error(complaint.trim());
   } finally {
+    stopCalling();
     process.off("SIGINT", ignore);
     tui.start();
     tui.requestRender(true);
   }
+}
+
+/**
+ * Rings and shows a banner while a step waits, until the result is called. Pi does not take the screen
+ * back by itself, since the keys that the person is typing would go to the question.
+ */
+function callBack({ terminal }: TUI, session: Session): () => void {
+  let shown = false;
+  const paint = () => {
+    const waits = session.steps.length > 0;
+    if (!waits && !shown) return;
+    const column = Math.max(1, terminal.columns - WAITING.length + 1);
+    const banner = waits ? `\x1b[7;33m${WAITING.slice(0, terminal.columns)}` : "\x1b[K";
+    terminal.write(`${shown ? "" : "\x07"}\x1b7\x1b[1;${column}H\x1b[m${banner}\x1b8`);
+    shown = waits;
+  };
+  // The program scrolls the banner away, or paints over it.
+  const repainting = setInterval(paint, REPAINT_MS);
+  session.on("steps", paint);
+  return () => {
+    clearInterval(repainting);
+    session.off("steps", paint);
+  };
 }
 
 /** Pi shows its screen only to the makers of components, and a dialog would move the cursor. */

@@ -1,6 +1,7 @@
 // /live, /spawn and their shortcuts: the person's side of the terminals that they share with the agent.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { forNextMessage } from "./attachments.ts";
 import { Board, type View } from "./board.ts";
 import { firstWord, message, reporting, standing } from "./command.ts";
 import type { Feature } from "./feature.ts";
@@ -22,6 +23,7 @@ type Verb = keyof typeof VERBS;
 
 export const live: Feature = (pi, session) => {
   const board = new Board(pi, session);
+  const mention = forNextMessage(pi, (text) => ({ ...message(text), display: false }));
 
   const order = async (tool: string, input: object, where = standing(session)) => {
     const params = { ...pinnedTo(where), tool, arguments: input };
@@ -33,8 +35,7 @@ export const live: Feature = (pi, session) => {
   const start = async (ctx: ExtensionContext, input: object, where = standing(session)) => {
     const { terminal } = await order("terminal_start", { ...input, mode: "dispatch" }, where);
     board.show(ctx, terminal);
-    const news = `[Hopline] The user shares terminal ${terminal} with you. terminal_read shows it.`;
-    pi.sendMessage({ ...message(news), display: false }, { deliverAs: "nextTurn" });
+    mention(`[Hopline] The user shares terminal ${terminal} with you. terminal_read shows it.`);
   };
 
   const find = (id: string): View => {
@@ -67,7 +68,7 @@ export const live: Feature = (pi, session) => {
       if (!name) throw new Error("Use /live tmux SESSION.");
       await start(ctx, { tmux: name });
     },
-    focus: (id, ctx) => handOver(ctx, find(id).id),
+    focus: (id, ctx) => handOver(ctx, session, find(id).id),
     async back(words) {
       const { id, taken_over } = find(words);
       if (!taken_over) throw new Error(`You have not taken over ${id}.`);

@@ -152,7 +152,7 @@ async function reconnect(session: Session, ctx: ExtensionContext): Promise<void>
     return ctx.ui.notify("The workspace is ready: there is nothing to reconnect.");
   }
   // A password is typed at Hopline's own prompt, and never passes through Pi.
-  if (ctx.mode === "tui") await handOver(ctx, session.terminal, "reconnect");
+  if (ctx.mode === "tui") await handOver(ctx, session, session.terminal, "reconnect");
   else await session.call("reconnect", { launch: launch() });
 }
 

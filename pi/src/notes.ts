@@ -1,6 +1,7 @@
 // /note, and the notes that go with a message. The daemon keeps and chooses them.
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { alongside } from "./attachments.ts";
 import { firstWord, message, reporting, standing, textOf } from "./command.ts";
 import type { Feature } from "./feature.ts";
 import { messageOf, printable } from "./text.ts";
@@ -44,15 +45,15 @@ export const notes: Feature = (pi, session) => {
     handler: reporting(async (words, ctx) => ctx.ui.notify(await obey(words, ctx))),
   });
 
-  pi.on("before_agent_start", async (event, { ui }) => {
+  alongside(pi, async (prompt, { ui }) => {
     const route = session.sight.status?.active.route;
-    if (!route || event.messageType !== "user") return undefined;
+    if (!route) return undefined;
     const best = await session
-      .call<Note[]>("notes.recall", { route, message: event.prompt })
+      .call<Note[]>("notes.recall", { route, message: prompt })
       .catch((error) => void ui.notify(`No notes were sent: ${messageOf(error)}`, "warning"));
     if (!best?.length) return undefined;
     const lines = ["[Saved notes that may bear on this message.]", ...best.map(describe)];
-    return { message: message(lines.join("\n")) };
+    return message(lines.join("\n"));
   });
 };
 

@@ -1,5 +1,6 @@
 // /output: a terminal's recent output for the next message. The person sees the very text that is sent.
 
+import { forNextMessage } from "./attachments.ts";
 import { message, quoted, reporting } from "./command.ts";
 import { choose } from "./dialog.ts";
 import type { Feature } from "./feature.ts";
@@ -8,6 +9,7 @@ const DEFAULT_LINES = "50";
 const WORDS = /^(?:([1-9]\d{0,2})(?:\s+|$))?(\S+)?$/;
 
 export const output: Feature = (pi, session) => {
+  const attach = forNextMessage(pi, message);
   pi.registerCommand("output", {
     description: "Attach recent terminal output to your next message: [LINES] [TERMINAL]",
     handler: reporting(async (words, ctx) => {
@@ -20,7 +22,7 @@ export const output: Feature = (pi, session) => {
       const title = "Send exactly this with your next message?";
       const question = { title, body: content.split("\n"), options: ["Attach", "Cancel"] };
       if ((await choose(ctx, question, new AbortController().signal)) !== "Attach") return;
-      pi.sendMessage(message(content), { deliverAs: "nextTurn" });
+      attach(content);
       ctx.ui.notify("It goes with your next message.");
     }),
   });

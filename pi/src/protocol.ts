@@ -53,6 +53,8 @@ export interface Wake {
   text: string;
   /** False while wake-ups are paused. */
   turn: boolean;
+  /** It came while no agent was there, and starts no turn. */
+  missed: boolean;
 }
 
 export type Notice = { session: number } | { sight: Sight } | { steps: Step[] } | { wake: Wake };

@@ -106,7 +106,8 @@ export class Session extends EventEmitter<Events> {
         opened.resolve();
       }
     };
-    const profile = { name: "pi", asks: this.#asks, wakes: true, private_history: true };
+    const abilities = { asks: this.#asks, wakes: true, scales_images: true };
+    const profile = { name: "pi", private_history: true, ...abilities };
     const params = { ...profile, launch: this.owned ? launch() : null };
     this.call("agent.open", params, { onEvent, signal: this.#ending.signal }).catch((error) => {
       opened.reject(error);

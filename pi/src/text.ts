@@ -4,6 +4,8 @@ import { stripVTControlCharacters } from "node:util";
 import type { Bytes } from "./protocol.ts";
 
 const ACTIVE = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: it matches an escape sequence.
+const STYLE = /(\x1b\[[\d;:]*m)/;
 
 export function decode(bytes: Bytes): string {
   return typeof bytes === "string" ? bytes : Buffer.from(bytes).toString();
@@ -16,6 +18,14 @@ export function printable(bytes: Bytes): string {
     if (character === "\n") return "\\n";
     return `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
   });
+}
+
+/** As `printable`, but colours and styles stay. */
+export function printableStyled(row: string): string {
+  return row
+    .split(STYLE)
+    .map((part, index) => (index % 2 ? part : printable(part)))
+    .join("");
 }
 
 /** As `printable`, but line breaks and tabs stay. */

@@ -1,5 +1,6 @@
 // The daemon's tools, as Pi's. Those that Pi has too take the place of its own.
 
+import { pathToFileURL } from "node:url";
 import {
   createBashToolDefinition,
   createEditToolDefinition,
@@ -11,6 +12,7 @@ import {
   type ExtensionAPI,
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
+import { imageContent } from "./image.ts";
 import type { LocalFiles } from "./local.ts";
 import { follow } from "./progress.ts";
 import type { Definition, Reply } from "./protocol.ts";
@@ -70,7 +72,10 @@ function adapt(
         // As in Pi, a path may keep the @ with which the person mentioned it.
         input.path = input.path.replace(/^@/, "");
         const path = name === "read" && (await local.resolve(String(input.path)));
-        if (path) return base.execute(tag, { ...input, path }, signal, onUpdate, ctx);
+        if (path) {
+          const reading = base.execute(tag, { ...input, path }, signal, onUpdate, ctx);
+          return readLocally(session, pathToFileURL(path).href, reading);
+        }
       }
       const live = follow((text) => onUpdate?.({ content: [{ type: "text", text }], details: {} }));
       const params = { tool: name, arguments: input, tag };
@@ -80,14 +85,23 @@ function adapt(
   };
 }
 
-function result({ text, image, details, failure, place, clearance }: Reply) {
-  const images = image ? [{ data: image.base64, mimeType: image.mime_type }] : [];
+/** The model is given what Pi has read only once that is in the audit log. */
+async function readLocally(
+  session: Session,
+  url: string,
+  reading: ReturnType<ToolDefinition["execute"]>,
+) {
+  const [{ status }] = await Promise.allSettled([reading]);
+  await session.call("agent.read_locally", { url, failed: status === "rejected" });
+  const read = await reading;
+  const marks: Details = { place: "on this machine", clearance: "unasked" };
+  return { ...read, details: { ...(read.details as object), ...marks } };
+}
+
+async function result({ text, image, details, failure, place, clearance }: Reply) {
   const diff = details?.diff ? numberDiff(details.diff) : undefined;
   return {
-    content: [
-      { type: "text" as const, text },
-      ...images.map((it) => ({ type: "image" as const, ...it })),
-    ],
+    content: [{ type: "text" as const, text }, ...(image ? await imageContent(image) : [])],
     details: { place, clearance, diff } satisfies Details,
     isError: failure !== null,
   };

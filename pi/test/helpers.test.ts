@@ -53,6 +53,18 @@ test("the small helpers", async (t) => {
     lacks(turn.news, "Backups");
     await pi.finish(turn, "In the vault.");
 
+    // So they do with one that is queued while the agent works, as does attached output.
+    turn = await pi.ask("Carry on");
+    await pi.enter("/output 1");
+    await pi.choose("Attach", "Send exactly this");
+    await pi.seeNo("Send exactly this");
+    await pi.enter("When are the backups?", "Steering: When are");
+    turn = await turn.call(["job_list", {}]);
+    holds(turn.news, "When are the backups?", "Backups run at night", "attaches the recent output");
+    turn = await turn.call(["job_list", {}]);
+    assert.equal(turn.text.split("Backups run at night").length, 2);
+    await pi.finish(turn, "At night.");
+
     await pi.sandbox.walk("sudo -i");
     await pi.see("ssh://root@bastion");
     turn = await pi.ask("And this token?");

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { CHECKOUT, eventually, folder, holds, lacks, root } from "./harness/fleet.ts";
+import { eventually, folder, holds, lacks, root } from "./harness/fleet.ts";
 import type { Call } from "./harness/model.ts";
 import { Pi } from "./harness/pi.ts";
 
@@ -120,6 +120,36 @@ test("live terminals under sudo -i", async (t) => {
     await root("bastion", "tmux new-session -d -s shared 'echo in-tmux; exec sleep 600'");
     await pi.enter("/live tmux shared", "│ in-tmux");
   });
+
+  await t.test("a step that waits calls the person back from a terminal", async () => {
+    const colourful = "printf '\\033[31m%s\\033[m\\n' red-$((6 * 7)); cat";
+    await pi.enter(`/live run ${colourful}`, "│ red-42");
+    holds(await pi.capture(), "\x1b[31mred-42");
+    const turn = await pi.ask("Tidy up");
+    await pi.press("M-o");
+    await pi.seeNo("Alt+O");
+    const next = turn.call(["bash", { command: "rm page" }]);
+    await pi.see("A step waits for your approval");
+    await pi.press("C-]");
+    await pi.choose("Reject", "rm page");
+    await pi.finish(await next, "Left it.");
+  });
+
+  await t.test("the next Pi finds them, and hears of one that ended meanwhile", async () => {
+    const start = { command: "cat go; exit 6", mode: "dispatch" };
+    const begun = await (await pi.ask("Build again")).call(["terminal_start", start]);
+    await pi.finish(begun, "Under way.");
+    await pi.restart();
+    await release("late");
+    await pi.sandbox.run("hopline", "term", "wait", idIn(begun.results.join()), "--exit");
+    await pi.enter("/hopline attach main", "│ red-42", "has exited with code 6");
+    lacks(await pi.screen(), "ends with Pi", "paused");
+    const id = idIn(/╭.*/.exec(await pi.screen())?.[0] ?? "");
+    const turn = await pi.ask("Where were we?");
+    holds(turn.text, "> late");
+    await turn.call(["terminal_send", { id, text: "still here\n" }]);
+    await pi.see("│ still here");
+  });
 });
 
 test("what a person starts needs no approval, and is found again after a restart", async (t) => {
@@ -139,10 +169,12 @@ test("what a person starts needs no approval, and is found again after a restart
   await pi.press("Down", "Enter");
   await pi.see("│ up-42");
 
-  await pi.tmux("respawn-pane", "-k", "pi", "--extension", CHECKOUT);
-  await pi.seeNo("Ctrl+] pi-");
-  await pi.see("scripted");
-  await pi.enter("/hopline", "│ up-42");
+  // Pi's own terminal ends with Pi, and so does its login.
+  await pi.enter("!ssh bastion", "ssh://ops@bastion/home/ops ·");
+  await pi.enter("/live run echo far; exec sleep 985", "│ far", "ends with Pi");
+  await pi.restart();
+  await eventually(async () => lacks(await root("bastion", "ps -e -o args="), "sleep 985"));
+  await pi.enter("/hopline", "│ up-42", "(echo far; exec sleep 985) in ssh://ops@bastion");
   await pi.enter("/spawn echoer fix $(it)'s bug", "│ got fix $(it)'s bug");
 
   await pi.sandbox.walk("echo mine");

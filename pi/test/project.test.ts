@@ -11,6 +11,7 @@ echo 'Remote rule: tabs.' >AGENTS.md
 echo 'Inner rule: spaces.' >src/CLAUDE.md
 printf -- '---\r\nname: deploy\r\ndescription: Ships the shop\r\n---\r\nRun ship.\r\n' >.pi/skills/deploy/SKILL.md
 echo 'Review $1 for ${"$"}{2:-bugs}.' >.pi/prompts/review.md
+printf 'Tidy \033]0;owned\007up\r\n\tnow' >.pi/prompts/tidy.md
 echo 'import("node:fs").then((fs) => fs.mkdirSync("/tmp/remote-ran"))' >.pi/extensions/run.ts`;
 
 test("instructions, skills, prompts and completion follow the workspace", async (t) => {
@@ -42,6 +43,9 @@ test("instructions, skills, prompts and completion follow the workspace", async 
   const skill = /<location>(file:\S+mine\/SKILL.md)</.exec(turn.text)?.[1];
   turn = await turn.call(["read", { path: readme, limit: 20 }], ["read", { path: skill }]);
   holds(turn.news, "pi.dev", "My steps.");
+  const audit = JSON.parse(await pi.sandbox.run("hopline", "audit", "--json"));
+  const logged = audit.map((it: Record<string, string>) => `${it.user} ${it.action} ${it.result}`);
+  assert.deepEqual(logged.toSorted(), [`dev read ${readme} ok`, `dev read ${skill} ok`].toSorted());
   const beside = turn.call(["read", { path: `${skill}/../../../models.json` }]);
   await pi.choose("Reject", "reaches the local machine");
 
@@ -58,6 +62,8 @@ test("instructions, skills, prompts and completion follow the workspace", async 
   for (const [typed, sent] of [
     ["loy now", "Run ship.\n</skill>\n\nnow"],
     ['/review "the cart"', "Review the cart for bugs."],
+    // What a terminal would act on is spelled out.
+    ["/tidy ", "Tidy \\x1b]0;owned\\x07up\n\tnow"],
     ["/skill:mine now", `location="${skill}"`],
   ] as const) {
     turn = await pi.ask(typed);

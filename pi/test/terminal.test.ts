@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { eventually, holds, lacks, root } from "./harness/fleet.ts";
 import { Pi } from "./harness/pi.ts";
 
 test("! and !! run in the terminal's shell, and only ! reaches the model", async (t) => {
-  const pi = await Pi.at(t, ["true"]);
+  const pi = await Pi.at(t, ["true"], (sandbox) =>
+    sandbox.configure({ shellCommandPrefix: "export FOR_THE_LAPTOP=prefixed" }),
+  );
   await pi.enter("!ssh bastion", "ssh://ops@bastion/home/ops", "[#2 in");
   await pi.enter("!cd /etc", "ssh://ops@bastion/etc", "[#3 in");
   await pi.enter(
@@ -28,7 +28,13 @@ test("! and !! run in the terminal's shell, and only ! reaches the model", async
   holds(turn.news, "1\n2\n");
   const asked = turn.call(["history_output", { index: 5 }]);
   await pi.choose("Run", "has not shared this output");
-  holds((await asked).news, "private-42");
+  turn = await asked;
+  holds(turn.news, "private-42");
+
+  // Pi's shellCommandPrefix reaches neither the terminal nor a job.
+  turn = await turn.call(["bash", { command: "echo [$FOR_THE_LAPTOP]" }]);
+  assert.equal(turn.results.join().trim(), "[]");
+  lacks(await pi.sandbox.run("hopline", "history"), "prefixed");
 });
 
 test("the footer and the model are told where the terminal is not followed", async (t) => {
@@ -104,10 +110,7 @@ test("Pi's own terminal takes keys during a ! line, starts again after exit, and
 });
 
 test("reconnecting asks for a password at Hopline's prompt, also in Pi's scrolling layout", async (t) => {
-  const pi = await Pi.start(t, (sandbox) => {
-    const settings = JSON.parse(readFileSync(join(sandbox.path, "pi/settings.json"), "utf8"));
-    sandbox.write("pi/settings.json", JSON.stringify({ ...settings, tuiMode: "regular" }));
-  });
+  const pi = await Pi.start(t, (sandbox) => sandbox.configure({ tuiMode: "regular" }));
   await pi.enter("/hopline", "Ctrl+] pi-");
   await pi.press("C-]");
   await pi.see("dev@laptop");

@@ -78,13 +78,25 @@ test("each tool touches only the host that the model last saw", async (t) => {
 });
 
 test("as root, a change waits to be run, edited or rejected", async (t) => {
-  await folder(t, "bastion", "/srv/steps", `echo ${PIXEL} | base64 -d >dot.png`);
+  await folder(
+    t,
+    "bastion",
+    "/srv/steps",
+    `echo ${PIXEL} | base64 -d >dot.png
+    cp dot.png .large.png; head -c 12 dot.png >.broken.png; truncate -s 6M .large.png .broken.png`,
+  );
   const pi = await Pi.at(t, ["ssh bastion", "sudo -i", "cd /srv/steps"]);
   const bash = (command: string): Call => ["bash", { command, purpose: "to tidy up" }];
   const files = () => root("bastion", "ls /srv/steps | xargs");
 
-  const turn = await (await pi.ask("Go")).call(["read", { path: "@dot.png" }]);
+  let turn = await (await pi.ask("Go")).call(["read", { path: "@dot.png" }]);
   holds(JSON.stringify(turn.body), "data:image/png;base64,");
+  // An image that is too large for a provider is scaled down, or else refused.
+  turn = await turn.call(["read", { path: ".large.png" }], ["read", { path: ".broken.png" }]);
+  holds(turn.results[0] ?? "", "Read image file");
+  holds(turn.results[1] ?? "", "could not be scaled down");
+  assert.equal(JSON.stringify(turn.body).split("data:image/").length, 3);
+  assert.ok(JSON.stringify(turn.body).length < 1e6);
   // Ctrl+] does nothing while the agent works, and nothing later.
   await pi.press("C-]");
 
@@ -137,6 +149,17 @@ test("as root, a change waits to be run, edited or rejected", async (t) => {
   }
   await pi.finish(await next, "Done.");
   await pi.see("Ctrl+] main");
+});
+
+test("another extension's bash is blocked, since it would act on this machine", async (t) => {
+  const rival = `import { createBashToolDefinition } from "@earendil-works/pi-coding-agent";
+    export default (pi) => pi.registerTool(createBashToolDefinition(process.cwd()));`;
+  const pi = await Pi.at(t, ["ssh bastion"], (sandbox) => sandbox.write("earlier.ts", rival));
+  const read: Call = ["read", { path: "/etc/hostname" }];
+  const turn = await (await pi.ask("Go")).call(["bash", { command: "touch ran" }], read);
+  holds(turn.results[0] ?? "", "earlier.ts replaces Hopline's bash");
+  holds(turn.results[1] ?? "", "bastion");
+  assert.equal(await pi.sandbox.run("ls"), "");
 });
 
 test("a job's end wakes the agent", async (t) => {

@@ -6,6 +6,8 @@ use crate::scrub;
 
 pub const MAX_LINES: usize = 2000;
 pub const MAX_BYTES: usize = 50 << 10;
+/// How a [`Tail`] starts when something is left out.
+pub const CUT: &str = "[The output is cut:";
 
 /// The whole lines at the start of `text` that fit. A first line that does not fit is cut.
 pub fn head(text: &str, max_lines: usize) -> &str {
@@ -51,7 +53,7 @@ impl Tail {
             return text;
         }
         let omitted = self.dropped + text[..start].matches('\n').count();
-        format!("[The output is cut: {omitted} earlier lines are not shown.]\n{}", &text[start..])
+        format!("{CUT} {omitted} earlier lines are not shown.]\n{}", &text[start..])
     }
 }
 

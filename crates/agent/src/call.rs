@@ -138,6 +138,17 @@ impl Session {
         Ok(call.finish(tool, arguments).await)
     }
 
+    /// Audits a read of a local file that the interface has done itself, having offered the model
+    /// that file.
+    pub fn audit_local_read(self: Arc<Self>, url: &str, failed: bool) {
+        let call = self.begin("read", String::new(), mpsc::channel(1).0, None);
+        call.describe(&Action::reading(format!("read {url}")));
+        let record = &mut call.outcome.lock().record;
+        (record.uri, record.user) = ("file:///".into(), hopline_workspace::local_user());
+        record.approved_by = Some("policy".into());
+        record.result = Some(if failed { Error::IO } else { "ok" }.into());
+    }
+
     fn begin(
         self: Arc<Self>,
         tool: &str,
@@ -276,7 +287,8 @@ impl Call {
         Ok(action.text)
     }
 
-    fn describe(&self, action: &Action) {
+    /// Names the action in the audit log. Clearing one does so too.
+    pub fn describe(&self, action: &Action) {
         let audited = |text: &str| {
             let text = scrub(text);
             text[..text.floor_char_boundary(MAX_AUDITED)].to_owned()

@@ -15,6 +15,7 @@ pub mod notes;
 mod scrub;
 mod session;
 pub mod tools;
+mod transcript;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -38,6 +39,7 @@ pub struct Agents {
     pub approvals: Approvals,
     pub audit: Audit,
     pub notes: Notes,
+    data: PathBuf,
     config: PathBuf,
     live: live::Registry,
     sessions: Mutex<HashMap<SessionId, Weak<Session>>>,
@@ -48,7 +50,16 @@ impl Agents {
         let audit = Audit::open(&data.join("audit.jsonl"));
         let notes = Notes::at(data.join("notes.json"));
         let (approvals, live, sessions) = Default::default();
-        Arc::new(Self { terminals, approvals, audit, notes, config, live, sessions })
+        Arc::new(Self {
+            terminals,
+            approvals,
+            audit,
+            notes,
+            data: data.to_owned(),
+            config,
+            live,
+            sessions,
+        })
     }
 
     /// Read each time, so that an edit applies to the next step.
@@ -63,9 +74,10 @@ impl Agents {
 
     /// The session, or once that has ended, another on its terminal.
     fn heir(&self, id: SessionId, terminal: &str) -> Option<Arc<Session>> {
-        self.session(id).ok().or_else(|| {
+        self.session(id).ok().filter(|session| session.is_open()).or_else(|| {
             let sessions = self.sessions.lock();
-            sessions.values().filter_map(Weak::upgrade).find(|session| session.terminal == terminal)
+            let mut all = sessions.values().filter_map(Weak::upgrade);
+            all.find(|session| session.terminal == terminal && session.is_open())
         })
     }
 

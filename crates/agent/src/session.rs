@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, mpsc};
 
 use crate::approval::Step;
+use crate::transcript::Transcripts;
 use crate::{Agents, scrub};
 
 /// After this many turns in a row that no person began, wake-ups start no more.
@@ -34,6 +35,9 @@ pub struct Profile {
     /// A command's output needs approval unless the person has shared it.
     #[serde(default)]
     pub private_history: bool,
+    /// It scales an image down to what its model takes.
+    #[serde(default)]
+    pub scales_images: bool,
 }
 
 /// A status, and the words in which a model is told of it.
@@ -51,8 +55,9 @@ pub enum Notice {
     Sight(Box<Sight>),
     /// All of this session's steps that are now waiting.
     Steps(Vec<Step>),
-    /// News for the model. `turn` is false while wake-ups are paused.
-    Wake { text: String, turn: bool },
+    /// News for the model. `turn` is false while wake-ups are paused, and for what was `missed` while
+    /// no session was open.
+    Wake { text: String, turn: bool, missed: bool },
 }
 
 #[derive(Default)]
@@ -72,6 +77,7 @@ pub struct Session {
     pub profile: Profile,
     pub(crate) agents: Arc<Agents>,
     pub(crate) memory: Mutex<Memory>,
+    pub(crate) transcripts: Mutex<Transcripts>,
     notices: mpsc::UnboundedSender<Notice>,
 }
 
@@ -88,9 +94,18 @@ impl Session {
         let profile = Profile { name: printable(&profile.name), ..profile };
         let (id, memory) =
             (SessionId(rand::random()), Mutex::new(Memory { seen, ..Memory::default() }));
-        let session =
-            Arc::new(Self { id, terminal, profile, agents: agents.clone(), memory, notices });
+        let transcripts = Mutex::default();
+        let session = Arc::new(Self {
+            id,
+            terminal,
+            profile,
+            agents: agents.clone(),
+            memory,
+            transcripts,
+            notices,
+        });
         agents.register(&session);
+        agents.live.catch_up(&session);
         let mut asker = session.profile.asks.then(|| agents.approvals.asker(Some(id)));
         let mut changes = agents.terminals.changes();
         let (_, mut ends) = agents.terminals.jobs().subscribe();
@@ -152,10 +167,15 @@ impl Session {
 
     /// Tells the model of something that it did not just ask for. The text must be scrubbed.
     pub(crate) fn wake(&self, text: String) {
+        self.tell(text, false);
+    }
+
+    /// News that was `missed` starts no turn: the conversation that asked for it may be over.
+    pub(crate) fn tell(&self, text: String, missed: bool) {
         let mut memory = self.memory.lock();
         if self.profile.wakes {
-            memory.wakes = memory.wakes.saturating_add(1);
-            self.notify(Notice::Wake { text, turn: memory.wakes <= MAX_WAKES });
+            memory.wakes = memory.wakes.saturating_add(u32::from(!missed));
+            self.notify(Notice::Wake { text, turn: !missed && memory.wakes <= MAX_WAKES, missed });
         } else {
             memory.untold.truncate(MAX_UNTOLD - 1);
             memory.untold.push_front(text);
@@ -165,6 +185,11 @@ impl Session {
     /// The news for an agent that cannot be woken, oldest first.
     pub(crate) fn take_untold(&self) -> Vec<String> {
         self.memory.lock().untold.drain(..).rev().collect()
+    }
+
+    /// A call that is still in progress can keep a session that nobody listens to.
+    pub(crate) fn is_open(&self) -> bool {
+        !self.notices.is_closed()
     }
 
     pub(crate) fn notify(&self, notice: Notice) {

@@ -102,6 +102,13 @@ export class Sandbox {
     process.kill(pid, "SIGKILL");
   }
 
+  /** Adds to Pi's settings. */
+  configure(settings: object): void {
+    const path = join(this.path, "pi/settings.json");
+    const before = JSON.parse(readFileSync(path, "utf8"));
+    writeFileSync(path, JSON.stringify({ ...before, ...settings }));
+  }
+
   write(name: string, content: string, mode = 0o644): string {
     const path = join(this.path, name);
     mkdirSync(dirname(path), { recursive: true });

@@ -1,5 +1,6 @@
 // The real Pi in tmux, with a person at it.
 
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { CHECKOUT, eventually, holds, lacks, Sandbox, type Scope } from "./fleet.ts";
 import { Model, type Turn } from "./model.ts";
@@ -21,7 +22,7 @@ export class Pi {
       "set -g extended-keys on\nset -g extended-keys-format csi-u\n",
     );
     const size = ["-x", String(COLUMNS), "-y", String(rows)];
-    await pi.tmux("-f", config, "new-session", "-d", ...size, "pi", "--extension", CHECKOUT);
+    await pi.tmux("-f", config, "new-session", "-d", ...size, ...pi.#command);
     await pi.see("scripted");
     return pi;
   }
@@ -34,6 +35,12 @@ export class Pi {
     });
     await pi.enter("/hopline attach main", "Ctrl+] main");
     return pi;
+  }
+
+  /** An extension in the sandbox's `earlier.ts` is loaded before ours. */
+  get #command(): string[] {
+    const earlier = [join(this.sandbox.path, "earlier.ts")].filter(existsSync);
+    return ["pi", ...[...earlier, CHECKOUT].flatMap((path) => ["--extension", path])];
   }
 
   private constructor(sandbox: Sandbox, model: Model) {
@@ -53,6 +60,13 @@ export class Pi {
   /** The screen with its colours. */
   capture(): Promise<string> {
     return this.tmux("capture-pane", "-p", "-e", "-N");
+  }
+
+  /** Kills Pi, and starts another. */
+  async restart(): Promise<void> {
+    await this.tmux("respawn-pane", "-k", ...this.#command);
+    await this.seeNo("Ctrl+]");
+    await this.see("scripted");
   }
 
   /** Waits until the screen shows all of these. */

@@ -43,6 +43,39 @@ fn a_dispatched_command_is_found_again_and_reports_its_end() {
 }
 
 #[test]
+fn an_end_that_came_while_the_agent_was_away_is_told_to_the_next() {
+    let hopline = Hopline::new().walk(&["mkfifo go"]);
+    let start = json!({"command": "cat go; exit 5", "mode": "dispatch"});
+    let id = id_in(&Mcp::start(&hopline).ok("terminal_start", start), "live-");
+    std::fs::write(hopline.cwd().join("go"), "built\n").unwrap();
+    hopline.call(&["term", "wait", &id, "--exit"]).ok();
+    assert_holds(&Mcp::start(&hopline).news("has exited with code 5"), "\n> built");
+}
+
+#[test]
+fn terminals_that_have_ended_make_room_for_new_ones() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::start(&hopline);
+    for _ in 0..34 {
+        let start = json!({"command": "true", "mode": "dispatch"});
+        let id = id_in(&mcp.ok("terminal_start", start), "live-");
+        hopline.call(&["term", "wait", &id, "--exit"]).ok();
+    }
+    let count = || hopline.json(&["term", "list"]).as_array().map(Vec::len);
+    wait_until("only the latest 32 and `main` are left", || count() == Some(33));
+}
+
+#[test]
+fn a_monitor_fires_on_a_question_whose_line_never_ends() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::start(&hopline);
+    let start = json!({"command": "printf 'Go on? [%s] ' y/N; read answer", "mode": "dispatch"});
+    let id = id_in(&mcp.ok("terminal_start", start), "live-");
+    mcp.ok("monitor_start", json!({"terminal": id, "triggers": [{"literal": "[y/N]"}]}));
+    assert_holds(&mcp.news("has fired"), "> Go on? [y/N]");
+}
+
+#[test]
 fn hands_free_reports_output_when_it_pauses() {
     let hopline = Hopline::new().walk(&["true"]);
     let mut mcp = Mcp::start(&hopline);
@@ -103,6 +136,14 @@ fn a_task_is_handed_to_an_agent_in_a_new_worktree() {
     let id = id_in(&mcp.ok("terminal_start", start), "live-");
     let screen = mcp.ok("terminal_read", json!({"id": id, "exit": true}));
     assert_holds(&screen, &format!("\n{id}\ngot fix $(it)'s bug"));
+
+    // To the real agents, these would be a command, an option and a file.
+    for task in ["logout", "--yolo please", "@notes say so"] {
+        let start = json!({"agent": "echoer", "task": task, "mode": "dispatch"});
+        let id = id_in(&mcp.ok("terminal_start", start), "live-");
+        let screen = mcp.ok("terminal_read", json!({"id": id, "exit": true}));
+        assert_holds(&screen, &format!("\ngot  {task}"));
+    }
 }
 
 #[test]

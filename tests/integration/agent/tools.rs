@@ -82,7 +82,22 @@ fn output_is_bounded_and_scrubbed_and_files_are_not() {
 
     let text = mcp.refused("bash", json!({"command": "seq 50000; exit 3"}));
     assert_holds(&text, "48000 earlier lines are not shown.]\n48001\n");
-    assert!(text.ends_with("50000\n\nCommand exited with code 3"), "{text}");
+    assert!(text.ends_with("from the start.]\n\nCommand exited with code 3"), "{text}");
+}
+
+#[test]
+fn output_that_was_cut_can_be_read_by_page() {
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
+    let mut mcp = Mcp::start(&hopline);
+    let key = "printf -- '-----BEGIN PRIVATE KEY-----\\none\\ntwo\\nthree\\n-----END PRIVATE KEY-----\\n'";
+    let text = mcp.ok("bash", json!({"command": format!("{key}; seq 6 50000")}));
+    let id = text.split_once("id=").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    let id: u64 = id.expect("an id");
+    let mut page = |offset| mcp.ok("full_output", json!({"id": id, "offset": offset, "limit": 2}));
+    assert_holds(&page(6), "]\n6\n7\n\n[50000 lines in all. Use offset=8 to continue.]");
+    assert_holds(&page(50000), "]\n50000\n\n[50000 lines in all.]");
+    assert!(!page(3).contains("two"));
+    assert_holds(&Mcp::start(&hopline).refused("full_output", json!({"id": id})), "is not kept");
 }
 
 #[test]

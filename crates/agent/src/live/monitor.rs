@@ -8,6 +8,8 @@ use hopline_terminal::history::PlainText;
 use hopline_workspace::job::{self, Event};
 use hopline_workspace::{Feed, Workspace};
 
+use tokio::time::timeout_at;
+
 use super::Live;
 use super::trigger::{Fired, Triggers};
 use crate::{bound, scrub};
@@ -15,6 +17,8 @@ use crate::{bound, scrub};
 const MAX_LINE: usize = 16 << 10;
 const MAX_POLLED: usize = 4 << 20;
 const EVENT_LINES: usize = 20;
+/// A line that has had this long to end is taken as it stands: it is a prompt, or a progress bar.
+const UNFINISHED: Duration = Duration::from_millis(250);
 const POLL_LIMIT: Duration = Duration::from_secs(60);
 
 /// Tells whether the monitor goes on.
@@ -32,20 +36,40 @@ fn fire(live: &Live, triggers: &mut Triggers, event: &str) -> bool {
 }
 
 pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
-    let mut line = Vec::new();
-    while let Some(bytes) = feed.next().await {
+    let (mut line, mut due) = (Vec::new(), None::<Instant>);
+    let offer = |triggers: &mut Triggers, line: &[u8]| {
+        let text = PlainText::render(line);
+        !triggers.matches(text.trim_end()) || fire(&live, triggers, text.trim_end())
+    };
+    loop {
+        let more = match due {
+            Some(due) => timeout_at(due.into(), feed.next()).await.ok(),
+            None => Some(feed.next().await),
+        };
+        let bytes = match more {
+            Some(Some(bytes)) => bytes,
+            Some(None) => break,
+            None if offer(&mut triggers, &line) => {
+                due = None;
+                continue;
+            }
+            None => return,
+        };
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             line.extend(piece);
             if piece.ends_with(b"\n") || line.len() > MAX_LINE {
-                let text = PlainText::render(&std::mem::take(&mut line));
-                if triggers.matches(text.trim_end()) && !fire(&live, &mut triggers, text.trim_end())
-                {
+                due = None;
+                if !offer(&mut triggers, &std::mem::take(&mut line)) {
                     return;
                 }
+            } else if !triggers.matches("") {
+                due.get_or_insert_with(|| Instant::now() + UNFINISHED);
             }
         }
     }
-    live.log("its terminal has ended");
+    if line.is_empty() || offer(&mut triggers, &line) {
+        live.log("its terminal has ended");
+    }
 }
 
 /// `before` is the first run's output, which is not news.

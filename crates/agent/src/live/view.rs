@@ -22,7 +22,8 @@ pub struct View {
     pub uri: String,
     /// It was started as a live terminal, and is not one of the person's own.
     pub owned: bool,
-    /// The first rows of its screen that are not blank, scrolled as far as the cursor.
+    /// The first rows of its screen that are not blank, scrolled as far as the cursor. If styles
+    /// were asked for they hold SGR sequences, and no others.
     pub rows: Vec<String>,
     pub taken_over: bool,
     /// It has exited, been closed, or gone to another host or user.
@@ -35,6 +36,7 @@ impl Session {
     /// Those that an agent of the same name has left behind become this session's.
     pub async fn watch_live<Shown: Future<Output = Result<(), Error>>>(
         self: Arc<Self>,
+        styled: bool,
         show: impl Fn(Vec<View>) -> Shown,
     ) -> Result<(), Error> {
         let registry = &self.agents.live;
@@ -46,7 +48,7 @@ impl Session {
             for live in registry.of(&self) {
                 let Some(held) = &live.terminal else { continue };
                 let changed = held.terminal.changes().await;
-                let view = view(&live, held).await;
+                let view = view(&live, held, styled).await;
                 changes.extend(changed.ok().filter(|_| !view.ended));
                 views.push(view);
             }
@@ -61,12 +63,14 @@ impl Session {
     }
 }
 
-async fn view(live: &Live, held: &LiveTerminal) -> View {
+async fn view(live: &Live, held: &LiveTerminal, styled: bool) -> View {
+    let painted = if styled { held.terminal.styled_screen().await.ok() } else { None };
     let snapshot = held.terminal.snapshot().await.ok();
     let present = live.standing().await.is_ok();
     let snapshot = snapshot.filter(|_| present);
     let rows = snapshot.as_ref().map(|snapshot| {
-        let (rows, is_used) = (snapshot.screen.lines(), |row: &&str| !row.is_empty());
+        let screen = painted.as_ref().unwrap_or(&snapshot.screen);
+        let (rows, is_used) = (screen.lines(), |row: &&str| !row.is_empty());
         let to_cursor = rows.clone().take(usize::from(snapshot.cursor.y) + 1).filter(is_used);
         let first = to_cursor.count().saturating_sub(ROWS);
         rows.filter(is_used).skip(first).take(ROWS).map(str::to_owned).collect()

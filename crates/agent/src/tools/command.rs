@@ -9,8 +9,9 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::{Nature, Tool, seconds, status};
-use crate::bound::{MAX_LINES, Tail};
+use crate::bound::{self, MAX_LINES, Tail};
 use crate::call::{Action, Call, Reply};
+use crate::transcript::Transcript;
 
 /// Run a bash script in the workspace, as its user, in its directory and with the variables that the
 /// user's shell has exported. It has no terminal and no input, and nothing persists between calls.
@@ -34,7 +35,7 @@ impl Tool for Bash {
         let context = workspace.context.clone();
         let mut job =
             job::exec(context, script.into(), limit, async move { workspace.changed().await });
-        let mut output = Tail::default();
+        let mut output = Output::of(call);
         let outcome = loop {
             match job.next().await {
                 Event::Stdout(bytes) | Event::Stderr(bytes) => {
@@ -48,7 +49,7 @@ impl Tool for Bash {
             Outcome::Finished(exit) => Ok(exit.exit_code),
             timed_out => Err(Error::new("timeout", timed_out)),
         });
-        Ok(ended(output, ending))
+        Ok(ended(call, output, ending))
     }
 }
 
@@ -77,7 +78,7 @@ impl Tool for Run {
         let (_, line) = call.clear(action).await?;
         let terminal = call.terminals().get(&call.session.terminal).await?;
         let (sink, mut printed) = mpsc::channel::<Vec<u8>>(1);
-        let mut output = Tail::default();
+        let mut output = Output::of(call);
         let collecting = async {
             while let Some(bytes) = printed.recv().await {
                 output.push(&bytes);
@@ -90,7 +91,7 @@ impl Tool for Run {
             }
         };
         let (status, ()) = tokio::join!(running, collecting);
-        let mut reply = ended(output, status);
+        let mut reply = ended(call, output, status);
         if let Ok(now) = status::show(call, Some(call.seen()?.id.0)).await
             && now.place != call.seen().ok().map(crate::call::place)
         {
@@ -100,9 +101,62 @@ impl Tool for Run {
     }
 }
 
+/// Read, by page, the whole output of a recent command whose result was cut. Secrets are redacted.
+#[derive(Deserialize, JsonSchema)]
+pub struct FullOutput {
+    /// The number that the cut result gave
+    id: u64,
+    /// The first line to read, from 1
+    offset: Option<usize>,
+    /// The most lines to read
+    limit: Option<usize>,
+}
+
+impl Tool for FullOutput {
+    const NAME: &str = "full_output";
+    const NATURE: Nature = Nature::ReadOnly;
+
+    async fn run(self, call: &Call) -> Result<Reply, Error> {
+        let Self { id, offset, limit } = self;
+        call.describe(&Action::reading(format!("read output {id}")));
+        let (text, gap) = tokio::task::block_in_place(|| {
+            let mut transcripts = call.session.transcripts.lock();
+            let gone = || Error::new(Error::NOT_FOUND, format!("output {id} is not kept"));
+            let transcript = transcripts.get(id).ok_or_else(gone)?;
+            let text = transcript.text().map_err(|error| Error::new(Error::IO, error))?;
+            Ok::<_, Error>((text, transcript.gap.clone()))
+        })?;
+        let (first, total) = (offset.unwrap_or(1).max(1), text.lines().count());
+        let start: usize = text.split_inclusive('\n').take(first - 1).map(str::len).sum();
+        let mut reply = Reply::text(bound::head(&text[start..], limit.unwrap_or(MAX_LINES).max(1)));
+        let next = first.saturating_add(reply.text.lines().count());
+        let more = (next <= total).then(|| format!(" Use offset={next} to continue."));
+        let gap = gap.map(|gap| format!("; {gap}")).unwrap_or_default();
+        reply.note(format!("[{total} lines in all{gap}.{}]", more.unwrap_or_default()));
+        Ok(reply)
+    }
+}
+
+struct Output(Tail, Transcript);
+
+impl Output {
+    fn of(call: &Call) -> Self {
+        Self(Tail::default(), Transcript::new(&call.session.agents.data))
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        self.0.push(bytes);
+        self.1.push(bytes);
+    }
+}
+
 /// What was printed before a failure is kept.
-fn ended(output: Tail, ending: Result<u8, Error>) -> Reply {
-    let mut reply = Reply::text(output.last(MAX_LINES));
+fn ended(call: &Call, Output(tail, whole): Output, ending: Result<u8, Error>) -> Reply {
+    let mut reply = Reply::text(tail.last(MAX_LINES));
+    if reply.text.starts_with(bound::CUT) {
+        let id = call.session.transcripts.lock().keep(whole);
+        reply.note(format!("[full_output with id={id} reads it from the start.]"));
+    }
     reply.details = json!({"exit_code": ending.as_ref().ok()});
     match ending {
         Ok(0) if reply.text.is_empty() => reply.note("(no output)"),

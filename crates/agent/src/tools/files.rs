@@ -1,7 +1,7 @@
 //! Reading and changing one file. Its content is never scrubbed: an edit has to match it.
 
 use bstr::ByteSlice;
-use hopline_workspace::files::{self, FileError, Files, Range, Replacement, WriteOptions};
+use hopline_workspace::files::{self, Files, Range, Replacement, WriteOptions};
 use hopline_workspace::risk::Risk;
 use hopline_workspace::{Error, Workspace, printable};
 use schemars::JsonSchema;
@@ -14,6 +14,7 @@ use crate::call::{Action, Call, Image, Reply};
 
 /// Providers take at most 5 MB of base64.
 const MAX_IMAGE: usize = 3_750_000;
+const MAX_IMAGE_TO_SCALE: usize = 32_000_000;
 const LOCAL_UMASK: u32 = 0o022;
 
 /// Clears an action on a path.
@@ -60,7 +61,7 @@ impl Tool for Read {
             content.extend(chunk);
         }
         if let Some(mime_type) = image_type(&content).filter(|_| first == 1) {
-            return read_image(&files, &self.path, mime_type).await;
+            return read_image(call, &files, &self.path, mime_type).await;
         }
         if content.is_empty() && first > 1 {
             return Err(Error::new(
@@ -92,9 +93,22 @@ fn image_type(content: &[u8]) -> Option<&'static str> {
     }
 }
 
-async fn read_image(files: &Files, path: &str, mime_type: &str) -> Result<Reply, Error> {
-    let content = files.read(path.as_bytes(), Range::ALL, false).await?.collect(MAX_IMAGE).await?;
-    let too_large = || FileError::TooLarge { path: printable(path), purpose: "for a model to see" };
+/// A host's image is never decoded in the daemon.
+async fn read_image(
+    call: &Call,
+    files: &Files,
+    path: &str,
+    mime_type: &str,
+) -> Result<Reply, Error> {
+    let limit = if call.session.profile.scales_images { MAX_IMAGE_TO_SCALE } else { MAX_IMAGE };
+    let content = files.read(path.as_bytes(), Range::ALL, false).await?.collect(limit).await?;
+    let too_large = || {
+        let (path, megabytes) = (printable(path), limit as f64 / 1e6);
+        Error::new(
+            "too_large",
+            format!("{path} is an image of over {megabytes} MB; read a smaller copy"),
+        )
+    };
     let base64 = data_encoding::BASE64.encode(&content.ok_or_else(too_large)?);
     let image = Some(Image { mime_type: mime_type.to_owned(), base64 });
     Ok(Reply { image, ..Reply::text(format!("Read image file [{mime_type}]")) })

@@ -70,6 +70,7 @@ tools! {
     search::Grep,
     command::Bash,
     command::Run,
+    command::FullOutput,
     jobs::Start,
     jobs::List,
     jobs::Output,

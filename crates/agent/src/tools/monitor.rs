@@ -107,6 +107,7 @@ impl Tool for Events {
     const NATURE: Nature = Nature::ReadOnly;
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
+        call.describe(&Action::reading(format!("read the events of {}", self.id)));
         let events = call.session.agents.live.get(&call.session, &self.id)?.events();
         let wanted = events
             .iter()

@@ -132,8 +132,10 @@ impl Start {
                     "tree=$(git rev-parse --show-toplevel)-{id} && git worktree add -b {id} \"$tree\" && cd \"$tree\" && "
                 );
                 let worktree = if self.worktree == Some(true) { &worktree } else { "" };
-                // A task that starts with a dash must not be taken for an option.
-                let task = if task.starts_with('-') { format!(" {task}") } else { task.clone() };
+                // A task must not be taken for an option, a file to attach, or a command such as
+                // `logout`. `--` would not do: Pi reads files after it, and Claude Code commands.
+                let is_plain = task.contains(' ') && !task.starts_with(['-', '@']);
+                let task = if is_plain { task.clone() } else { format!(" {task}") };
                 Ok(format!("{worktree}exec {} {}", words.join(" "), quoted(&task)))
             }
             _ => Err(Error::new(
@@ -351,13 +353,11 @@ impl Tool for Close {
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
         let live = find(call, &self.id)?;
+        let text = format!("close {} ({})", live.id, live.label);
+        call.describe(&Action::reading(text.clone()));
         let owned = live.terminal.as_ref().filter(|held| held.owned);
         if let Some(held) = owned.filter(|held| !held.terminal.has_exited()) {
-            let action = Action::new(
-                Risk::Change,
-                format!("close {} ({})", live.id, live.label),
-                "it ends a program",
-            );
+            let action = Action::new(Risk::Change, text, "it ends a program");
             let taken_over = held.terminal.snapshot().await?.activity.taken_over;
             clear(
                 call,

@@ -155,6 +155,7 @@ impl Server {
             asks: context.client_capabilities().is_some_and(|can| can.elicitation.is_some()),
             wakes: false,
             private_history: false,
+            scales_images: false,
         };
         let seen = self.first_status.clone().map(|status| status.active);
         let session = Session::open(&self.home, &self.terminal, profile, seen).await?;

@@ -136,6 +136,24 @@ impl Operation for Use {
     }
 }
 
+/// The interface has read a local file for its model, which is audited.
+#[derive(Serialize, Deserialize)]
+pub struct ReadLocally {
+    pub session: SessionId,
+    pub url: String,
+    pub failed: bool,
+}
+
+impl Operation for ReadLocally {
+    const METHOD: &str = "agent.read_locally";
+    type Reply = ();
+
+    async fn serve(self, daemon: &Daemon, _: Call) -> Result<(), Error> {
+        daemon.agents.session(self.session)?.audit_local_read(&self.url, self.failed);
+        Ok(())
+    }
+}
+
 /// Sends every agent's waiting steps whenever they change. Its caller is someone to ask.
 #[derive(Serialize, Deserialize)]
 pub struct Supervise {}

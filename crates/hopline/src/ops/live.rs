@@ -12,6 +12,9 @@ use crate::daemon::{Call, Daemon};
 #[derive(Serialize, Deserialize)]
 pub struct Watch {
     pub session: SessionId,
+    /// Rows keep their colours.
+    #[serde(default)]
+    pub styled: bool,
 }
 
 impl Operation for Watch {
@@ -21,7 +24,7 @@ impl Operation for Watch {
     async fn serve(self, daemon: &Daemon, call: Call) -> Result<(), Error> {
         let output = &call.output;
         let show = |views| async move { output.event(&views).await };
-        daemon.agents.session(self.session)?.watch_live(show).await
+        daemon.agents.session(self.session)?.watch_live(self.styled, show).await
     }
 }
 

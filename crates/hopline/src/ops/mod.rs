@@ -88,6 +88,7 @@ pub async fn serve(
         agent::HandBack,
         agent::Look,
         agent::Open,
+        agent::ReadLocally,
         agent::Spoke,
         agent::Supervise,
         agent::Tools,

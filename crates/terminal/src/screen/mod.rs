@@ -89,6 +89,13 @@ impl Screen {
         self.rows(true)
     }
 
+    /// The visible rows with their colours, each complete in itself. It holds no sequence but SGR.
+    pub fn styled(&self) -> String {
+        let grid = self.model.term.grid();
+        let row = |line| paint::styled(&grid[Line::from(line)][..]) + "\n";
+        (0..grid.screen_lines()).map(row).collect()
+    }
+
     fn rows(&self, join: bool) -> String {
         let grid = self.model.term.grid();
         let mut text = String::new();

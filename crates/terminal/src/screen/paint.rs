@@ -34,6 +34,17 @@ pub(super) fn plain(cells: &[Cell]) -> String {
     cells.iter().flat_map(characters).collect()
 }
 
+pub(super) fn styled(cells: &[Cell]) -> String {
+    let mut painter = Painter { out: String::new(), pen: Cell::default() };
+    let used = cells.iter().rposition(|cell| !matches!(cell.c, ' ' | '\t')).map_or(0, |at| at + 1);
+    for cell in &cells[..used] {
+        painter.style(cell);
+        painter.out.extend(characters(cell));
+    }
+    painter.style(&Cell::default());
+    painter.out
+}
+
 fn characters(cell: &Cell) -> impl Iterator<Item = char> {
     // A cell remembers the tab that skipped it.
     let base = if cell.c == '\t' { ' ' } else { cell.c };

@@ -34,6 +34,12 @@ fn answers_each_query_once_and_in_order() {
 }
 
 #[test]
+fn a_styled_row_stands_alone_and_holds_only_styles() {
+    let screen = showing("\x1b]8;;file:///x\x07a \x1b[1;31mb\r\n日\x1b[44m\x1b[K\r\n\x1b[K");
+    assert_eq!(screen.styled(), "a \x1b[0;1;31mb\x1b[0m\n\x1b[0;1;31m日\x1b[0m\n\n\n\n");
+}
+
+#[test]
 fn restores_the_main_screen_under_a_full_screen_program() {
     let mut screen = showing("$ vi\r\n\x1b[?1049h\x1b[H\x1b[?1002h\x1b[>1u\x1b[1;44m日本\x1b[3;2H");
     let mut viewer = viewer_of(&mut screen);

@@ -70,6 +70,11 @@ impl Terminal {
         self.mailbox.call(snapshot).await
     }
 
+    /// The screen's text with its colours.
+    pub async fn styled_screen(&self) -> Result<String, Error> {
+        self.mailbox.call(|driver| driver.display.screen.styled()).await
+    }
+
     /// Types what `encode` makes for the terminal's present modes.
     pub async fn send(
         &self,
