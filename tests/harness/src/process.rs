@@ -10,8 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use serde_json::Value;
 
 use crate::{PATIENCE, eventually};
@@ -188,10 +187,10 @@ pub(crate) fn wait_within(child: &mut Child, limit: Duration) -> Option<i32> {
     if let Some(status) = child.try_wait().ok()? {
         return number(status);
     }
-    let handle = pidfd_open(Pid::from_child(child), PidfdFlags::empty()).expect("a pidfd");
-    let limit = Timespec::try_from(limit).expect("a time limit in range");
-    let ended = || poll(&mut [PollFd::new(&handle, PollFlags::IN)], Some(&limit));
-    (rustix::io::retry_on_intr(ended).ok()? > 0).then(|| number(child.wait().ok()?))?
+    let (pid, (ended, has_ended)) = (Pid::from_child(child), mpsc::channel());
+    let wait = move || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+    thread::spawn(move || ended.send(rustix::io::retry_on_intr(wait).is_ok()));
+    has_ended.recv_timeout(limit).ok()?.then(|| number(child.wait().ok()?))?
 }
 
 /// Kills and reaps a child that may have ended already.

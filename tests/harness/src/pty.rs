@@ -14,7 +14,8 @@ use alacritty_terminal::term::test::TermSize;
 use alacritty_terminal::term::{Config, TermMode};
 use alacritty_terminal::vte::{self, ansi};
 use parking_lot::{Condvar, Mutex};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::fs::{Mode, OFlags, open};
+use rustix::pty::{ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::process::{end, tail, wait_within};
@@ -52,11 +53,12 @@ impl Pty {
 
     #[track_caller]
     pub fn spawn(mut command: Command) -> Self {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = File::from(openpt(flags).expect("a PTY"));
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let master = File::from(open("/dev/ptmx", flags, Mode::empty()).expect("a PTY"));
         unlockpt(&master).expect("an unlocked PTY");
         set_size(&master, ROWS, COLUMNS);
-        let slave = File::from(ioctl_tiocgptpeer(&master, flags).expect("the PTY's other side"));
+        let name = ptsname(&master, Vec::new()).expect("the PTY's name");
+        let slave = File::from(open(name, flags, Mode::empty()).expect("the PTY's other side"));
         command.stdin(duplicate(&slave)).stdout(duplicate(&slave)).stderr(slave);
         let take_terminal = || {
             rustix::process::setsid()?;
