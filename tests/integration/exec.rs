@@ -1,6 +1,5 @@
 //! `hopline exec`: what a job sees, and how it bears load. `jobs.rs` has what differs by link.
 
-use std::fs;
 use std::process::Stdio;
 
 use hopline_harness::*;
@@ -114,16 +113,10 @@ fn two_hundred_at_once_queue_behind_ten_sessions_and_block_nothing() {
 fn calls_in_a_row_leak_nothing() {
     let calls = std::env::var("HOPLINE_TEST_CALLS").map_or(200, |calls| calls.parse().unwrap());
     let hopline = Hopline::new().walk(&["ssh bastion"]);
-    let daemon = format!("/proc/{}", hopline.daemon().unwrap());
+    let daemon = hopline.daemon().unwrap();
     let usage = || {
-        let status = fs::read_to_string(format!("{daemon}/status")).unwrap();
-        let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-        let kibibytes: usize = memory.trim_end_matches("kB").trim().parse().unwrap();
-        (
-            fs::read_dir(format!("{daemon}/fd")).unwrap().count(),
-            BASTION.processes().len(),
-            kibibytes,
-        )
+        let Usage { megabytes, descriptors } = Usage::of(daemon);
+        (descriptors, BASTION.processes().len(), megabytes)
     };
     let call = |count: u32| (0..count).for_each(|_| assert_eq!(hopline.exec("echo ok"), "ok"));
     call(30);
@@ -131,10 +124,10 @@ fn calls_in_a_row_leak_nothing() {
     call(calls);
     // A leaked channel would have used up the server's sessions. The slack is for spare shells.
     eventually(|| match usage() {
-        after if after.0 <= before.0 && after.1 <= before.1 + 6 && after.2 <= before.2 + 4096 => {
-            println!("descriptors, remote processes, KiB: {before:?}, then {after:?}");
+        after if after.0 <= before.0 && after.1 <= before.1 + 6 && after.2 <= before.2 + 4.0 => {
+            println!("descriptors, remote processes, MB: {before:.1?}, then {after:.1?}");
             Ok(())
         }
-        after => Err(format!("descriptors, remote processes, KiB: {before:?}, then {after:?}")),
+        after => Err(format!("descriptors, remote processes, MB: {before:.1?}, then {after:.1?}")),
     });
 }

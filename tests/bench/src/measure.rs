@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use hopline_harness::{Hopline, Output, Running};
+use hopline_harness::{Hopline, Output, Running, memory};
 
 /// One contender's result in one row.
 #[derive(Clone)]
@@ -105,15 +105,7 @@ pub fn program(name: &str, arguments: &[&str]) -> Command {
 
 /// A Hopline of the same build as this program.
 pub fn hopline() -> Hopline {
-    Hopline::of(std::env::current_exe().expect("this program's path").with_file_name("hopline"))
-}
-
-/// A field of a process's `/proc/PID/status`, in megabytes.
-pub fn memory(pid: u32, field: &str) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("a live process");
-    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-    let kibibytes = line.and_then(|line| line.split_whitespace().next()?.parse::<f64>().ok());
-    kibibytes.expect("a size") * 1024.0 / 1e6
+    Hopline::of_this_build()
 }
 
 pub fn daemon_peak(hopline: &Hopline) -> f64 {

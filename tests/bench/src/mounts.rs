@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use hopline_harness::{APP, BASTION, LAPTOP, Running, wait_until};
+use hopline_harness::{APP, BASTION, LAPTOP, Running, memory, wait_until};
 
-use crate::measure::{memory, program};
+use crate::measure::program;
 use crate::place::{FAST_CIPHER, INPUTS, Place};
 
 const POINT: &str = "/var/tmp/bench/mount";

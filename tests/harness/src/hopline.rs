@@ -42,6 +42,12 @@ impl Hopline {
         hopline
     }
 
+    /// Like [`Self::new`], for the build that this program is part of.
+    #[track_caller]
+    pub fn of_this_build() -> Self {
+        Self::of(std::env::current_exe().expect("this program's path").with_file_name("hopline"))
+    }
+
     /// Sets a variable for every call.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.into(), value.as_ref().into()));

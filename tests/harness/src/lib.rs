@@ -13,6 +13,7 @@ mod host;
 mod mcp;
 mod process;
 mod pty;
+mod usage;
 
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,7 @@ pub use host::*;
 pub use mcp::Mcp;
 pub use process::{Output, Running};
 pub use pty::Pty;
+pub use usage::{Usage, memory};
 
 /// How long anything may take. It is long because tests must pass on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(40);
@@ -38,12 +40,20 @@ pub fn eventually<T>(probe: impl FnMut() -> Result<T, String>) -> T {
 
 /// Like [`eventually`], for something known to be slow.
 #[track_caller]
-pub fn eventually_within<T>(limit: Duration, mut probe: impl FnMut() -> Result<T, String>) -> T {
+pub fn eventually_within<T>(limit: Duration, probe: impl FnMut() -> Result<T, String>) -> T {
+    match poll_within(limit, probe) {
+        Ok(value) => value,
+        Err(state) => panic!("gave up waiting: {state}"),
+    }
+}
+
+/// Like [`eventually_within`], but gives the last `Err` instead of failing.
+pub fn poll_within<T, E>(limit: Duration, mut probe: impl FnMut() -> Result<T, E>) -> Result<T, E> {
     let start = Instant::now();
     loop {
-        match probe() {
-            Ok(value) => return value,
-            Err(state) => assert!(start.elapsed() < limit, "gave up waiting: {state}"),
+        let outcome = probe();
+        if outcome.is_ok() || start.elapsed() >= limit {
+            return outcome;
         }
         std::thread::sleep((start.elapsed() / 5).clamp(MIN_PAUSE, MAX_PAUSE));
     }

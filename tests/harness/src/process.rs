@@ -130,13 +130,22 @@ impl Running {
 
     /// Waits for the end of something known to be slow.
     #[track_caller]
-    pub fn finish_within(mut self, limit: Duration) -> Output {
+    pub fn finish_within(self, limit: Duration) -> Output {
+        match self.try_finish_within(limit) {
+            Ok(output) => output,
+            Err(state) => panic!("{state}"),
+        }
+    }
+
+    /// Like [`Self::finish_within`], but kills a program that does not end, and describes it.
+    #[track_caller]
+    pub fn try_finish_within(mut self, limit: Duration) -> Result<Output, String> {
         let Some(status) = wait_within(&mut self.child, limit) else {
             let (stdout, stderr) = (tail(&self.stdout.so_far()), tail(&self.stderr.so_far()));
-            panic!("{} did not end\nstdout: {stdout}\nstderr: {stderr}", self.what);
+            return Err(format!("{} did not end\nstdout: {stdout}\nstderr: {stderr}", self.what));
         };
         let what = self.what.clone();
-        Output { status, stdout: self.stdout.all(&what), stderr: self.stderr.all(&what), what }
+        Ok(Output { status, stdout: self.stdout.all(&what), stderr: self.stderr.all(&what), what })
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use hopline_harness::{Hopline, Pty};
+use hopline_harness::{Hopline, Pty, memory};
 
 use super::{Row, Scope, Target, Unit};
 use crate::Options;
 use crate::measure::{
-    Figure, Figures, HOPLINE, daemon_peak, hopline, memory, printing, sample, time, timed,
+    Figure, Figures, HOPLINE, daemon_peak, hopline, printing, sample, time, timed,
 };
 
 pub const ROWS: &[Row] = &[
