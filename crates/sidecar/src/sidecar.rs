@@ -117,6 +117,22 @@ mod tests {
     }
 
     #[test]
+    fn a_guard_that_is_signalled_as_it_starts_ends_no_other_process() {
+        let functions = SIDECAR.strip_suffix("main\n").unwrap();
+        for signal in ["USR1", "TERM"] {
+            // The guard's first act is to ask whether the shell lives.
+            let script = format!(
+                r#"{functions}
+                kill() {{ [ "$1" = -0 ] || echo "killed $*"; [ "$1" = -0 ] && ! command kill -{signal} $$; }}
+                true &
+                await_shell 30"#
+            );
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            assert_eq!([output.stdout.as_bstr(), output.stderr.as_bstr()], ["", ""], "{signal}");
+        }
+    }
+
+    #[test]
     fn a_reason_cannot_drive_the_terminal() {
         let error = read_report(b"failed no \x1b]0;x\x07server\r\n").unwrap_err();
         assert_eq!(error.to_string(), "no ]0;xserver");

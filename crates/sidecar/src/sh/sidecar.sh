@@ -70,9 +70,10 @@ children() {
 # Returns when the shell has ended, or after $1 seconds. USR1 calls the whole guard off. $watched
 # keeps only living processes, so that a number that has been used again is never signalled.
 await_shell() {
-    left=$1
-    trap 'kill $!; exit' USR1
-    trap 'left=0; kill $!' TERM HUP
+    # Until the first sleep, $! is inherited: in a trial, it is the real server's guard.
+    left=$1 inherited=$!
+    trap '[ "$!" = "$inherited" ] || kill $!; exit' USR1
+    trap 'left=0; [ "$!" = "$inherited" ] || kill $!' TERM HUP
     while [ "$left" != 0 ] && kill -0 "$shell"; do
         sleep 1 &
         wait $!
