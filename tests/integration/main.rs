@@ -13,6 +13,7 @@ mod fleet;
 mod history;
 mod hop;
 mod jobs;
+mod limits;
 mod mount;
 mod shells;
 mod story;

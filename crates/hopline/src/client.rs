@@ -1,6 +1,6 @@
 //! The caller's side of the socket, and starting the daemon when nobody answers there.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::marker::PhantomData;
 use std::process::{Command, Stdio};
 
@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::daemon::READY;
 use crate::home::{self, Home};
 use crate::ops::Operation;
-use crate::wire::{self, Body, Codec, Message, PROTOCOL, Stream};
+use crate::wire::{self, Body, Codec, MAX_MESSAGE, Message, PROTOCOL, Stream};
 
 /// A connection, good for one call.
 pub struct Client(UnixStream);
@@ -70,7 +70,13 @@ impl Client {
         let mut writer = FramedWrite::new(writer, Codec::default());
         let (method, params) = (O::METHOD.to_owned(), wire::to_json(operation)?);
         let request = Body::Request { protocol: PROTOCOL, method, params };
-        writer.send(Message { id: 1, body: request }).await.map_err(|_| daemon_lost())?;
+        writer.feed(Message { id: 1, body: request }).await?;
+        // The daemon would hang up partway through it, which looks like its end.
+        if writer.write_buffer().len() > MAX_MESSAGE {
+            let message = "a request is at most 64 MiB; nothing was done";
+            return Err(Error::new("too_large", message));
+        }
+        writer.flush().await.map_err(|_| daemon_lost())?;
         let (bodies, mut queued) = mpsc::channel(4);
         let writing = tokio::spawn(async move {
             while let Some(body) = queued.recv().await
@@ -107,7 +113,14 @@ impl<O: Operation> Exchange<O> {
 
     /// Cancel-safe. The reply, or an error, is the last thing to come.
     pub async fn next(&mut self) -> Result<Received<O::Reply>, Error> {
-        let Some(Ok(message)) = self.reader.next().await else { return Err(daemon_lost()) };
+        let message = match self.reader.next().await {
+            Some(Ok(message)) => message,
+            Some(Err(error)) if error.kind() == ErrorKind::InvalidData => {
+                let message = format!("this call has run, but its reply cannot be read: {error}");
+                return Err(Error::new(Error::IO, message));
+            }
+            _ => return Err(daemon_lost()),
+        };
         match message.body {
             Body::Data(stream, bytes) => Ok(Received::Data(stream, bytes)),
             Body::Event(event) => Ok(Received::Event(event)),
