@@ -227,3 +227,15 @@ fn a_busybox_host_is_mounted_too() {
     let hopline = Hopline::new().walk(&["ssh busybox"]);
     assert_eq!(std::fs::read_to_string(hopline.mount().join("etc/hostname")).unwrap(), "busybox\n");
 }
+
+#[test]
+fn a_mount_takes_little_memory_however_many_came_before() {
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
+    let megabytes = || Usage::of(hopline.daemon().unwrap()).megabytes;
+    let before = megabytes();
+    for line in ["exit", "ssh bastion", "sudo -i", "exit", "ssh app", "ssh db", "sudo -i"] {
+        hopline.run(line);
+    }
+    // Three more are mounted now, and a buffer that is resident in full takes 16 MiB for each.
+    assert!(megabytes() < before + 16.0, "from {before} to {} MB", megabytes());
+}

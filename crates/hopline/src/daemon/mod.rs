@@ -36,6 +36,7 @@ pub struct Daemon {
 /// Runs the daemon in this process, which a client has just started.
 pub fn main(home: Home) -> Result<(), Error> {
     process::detach()?;
+    process::keep_large_buffers_apart();
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
