@@ -6,6 +6,8 @@
 
 use std::collections::VecDeque;
 
+use bstr::ByteSlice;
+
 use crate::escape::{ESC, Reassembler, sequence_len};
 
 /// How many lines the cursor can move up.
@@ -127,7 +129,7 @@ impl Lines {
     }
 
     fn print(&mut self, bytes: &[u8]) {
-        let mut text = String::from_utf8_lossy(bytes);
+        let mut text = bytes.to_str_lossy();
         let mut len = text.len();
         if !bytes.is_ascii() {
             text = text.replace(|c| ('\u{80}'..='\u{9f}').contains(&c), "").into();

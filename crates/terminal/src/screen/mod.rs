@@ -3,6 +3,7 @@
 //! Output is untrusted: no byte sequence makes the model panic or grow without bound, and nothing
 //! that it paints contains a query, so a viewer never types anything in reply to being painted.
 
+mod backlog;
 mod mark;
 mod model;
 mod modes;
@@ -19,6 +20,7 @@ use alacritty_terminal::vte::ansi::{Processor, Timeout};
 
 use crate::escape::Reassembler;
 use crate::keys::InputModes;
+use backlog::Backlog;
 use model::Model;
 
 /// Rows that are kept above the screen.
@@ -37,7 +39,9 @@ pub struct Cursor {
 
 pub struct Screen {
     stream: Reassembler,
+    backlog: Backlog,
     parser: Processor<Immediate>,
+    /// Its modes are always current. Its cells, cursor and pen are so only after [`Self::settle`].
     model: Model,
 }
 
@@ -45,6 +49,7 @@ impl Screen {
     pub fn new(rows: u16, cols: u16) -> Self {
         Self {
             stream: Reassembler::default(),
+            backlog: Backlog::default(),
             parser: Processor::new(),
             model: Model::new(Size::clamped(rows, cols)),
         }
@@ -52,11 +57,31 @@ impl Screen {
 
     /// Applies output, and returns what a terminal would answer to the queries in it.
     pub fn feed(&mut self, output: &[u8]) -> Vec<u8> {
-        self.stream.push(output, |complete| self.parser.advance(&mut self.model, complete));
+        let mut stream = std::mem::take(&mut self.stream);
+        stream.push(output, |complete| self.accept(complete));
+        self.stream = stream;
         self.model.take_answers()
     }
 
+    fn accept(&mut self, output: &[u8]) {
+        // Outside a scrolling region, text stays where it is put.
+        if self.model.extras.region.is_some() || !self.backlog.offer(output) {
+            self.settle();
+            return self.parser.advance(&mut self.model, output);
+        }
+        if self.backlog.is_full() {
+            self.settle();
+        }
+    }
+
+    fn settle(&mut self) {
+        // Enough to reach the last row, and then to replace every row that is kept.
+        let lines = SCROLLBACK + 2 * self.model.term.screen_lines();
+        self.parser.advance(&mut self.model, &self.backlog.take(lines));
+    }
+
     pub fn resize(&mut self, rows: u16, cols: u16) {
+        self.settle();
         self.model.resize(Size::clamped(rows, cols));
     }
 
@@ -69,34 +94,38 @@ impl Screen {
     /// terminal showed before moves into its scrollback. Later output can follow directly, even if
     /// the last output stopped in the middle of a sequence.
     pub fn restore(&mut self) -> Vec<u8> {
+        self.settle();
         [paint::everything(&mut self.model).as_bytes(), self.stream.held()].concat()
     }
 
     /// Turns off the modes that are on, leaving a terminal fit for a shell. This does not change
     /// the model: feed it the result if the program that set them is gone.
-    pub fn undo_modes(&self) -> Vec<u8> {
+    pub fn undo_modes(&mut self) -> Vec<u8> {
+        self.settle();
         let cancel = if self.stream.held().is_empty() { "" } else { "\x18" };
         [cancel, &modes::undo(&self.model)].concat().into_bytes()
     }
 
     /// The visible rows as plain text, without trailing blanks or blank rows.
-    pub fn text(&self) -> String {
+    pub fn text(&mut self) -> String {
         self.rows(false)
     }
 
     /// As [`text`](Self::text), with wrapped rows joined, so that a secret is seen whole.
-    pub fn unwrapped(&self) -> String {
+    pub fn unwrapped(&mut self) -> String {
         self.rows(true)
     }
 
     /// The visible rows with their colours, each complete in itself. It holds no sequence but SGR.
-    pub fn styled(&self) -> String {
+    pub fn styled(&mut self) -> String {
+        self.settle();
         let grid = self.model.term.grid();
         let row = |line| paint::styled(&grid[Line::from(line)][..]) + "\n";
         (0..grid.screen_lines()).map(row).collect()
     }
 
-    fn rows(&self, join: bool) -> String {
+    fn rows(&mut self, join: bool) -> String {
+        self.settle();
         let grid = self.model.term.grid();
         let mut text = String::new();
         for line in 0..grid.screen_lines() {
@@ -111,7 +140,8 @@ impl Screen {
         text
     }
 
-    pub fn cursor(&self) -> Cursor {
+    pub fn cursor(&mut self) -> Cursor {
+        self.settle();
         let point = self.model.term.grid().cursor.point;
         Cursor { x: point.column.0 as u16, y: point.line.0 as u16 }
     }
@@ -132,13 +162,15 @@ impl Screen {
 
     /// Remembers the cursor's place, at the end of a prompt.
     pub fn mark(&mut self) {
+        self.settle();
         self.model.mark = Some(mark::Mark::at_cursor(self.model.term.grid_mut()));
     }
 
     /// The text from the mark to the end of the cursor's line, with wrapped rows joined. It holds a
     /// newline once the marked line has been entered. It is empty if nothing is marked, or if the
     /// mark has scrolled hundreds of rows away.
-    pub fn text_since_mark(&self) -> String {
+    pub fn text_since_mark(&mut self) -> String {
+        self.settle();
         let text = self.model.mark.as_ref().and_then(|mark| mark.text(self.model.term.grid()));
         text.unwrap_or_default()
     }

@@ -7,6 +7,7 @@ use super::*;
 fn showing(output: impl AsRef<[u8]>) -> Screen {
     let mut screen = Screen::new(5, 20);
     screen.feed(output.as_ref());
+    screen.settle();
     screen
 }
 
@@ -14,6 +15,7 @@ fn showing(output: impl AsRef<[u8]>) -> Screen {
 fn viewer_of(screen: &mut Screen) -> Screen {
     let mut viewer = showing("old\x1b[?1049h\x1b[?1003h\x1b[2;3r\x1b[31m\x1b(0stale\x1b[1");
     assert_eq!(viewer.feed(&screen.restore()), b"", "restoring asked the viewer something");
+    viewer.settle();
     viewer
 }
 
@@ -35,7 +37,7 @@ fn answers_each_query_once_and_in_order() {
 
 #[test]
 fn a_styled_row_stands_alone_and_holds_only_styles() {
-    let screen = showing("\x1b]8;;file:///x\x07a \x1b[1;31mb\r\n日\x1b[44m\x1b[K\r\n\x1b[K");
+    let mut screen = showing("\x1b]8;;file:///x\x07a \x1b[1;31mb\r\n日\x1b[44m\x1b[K\r\n\x1b[K");
     assert_eq!(screen.styled(), "a \x1b[0;1;31mb\x1b[0m\n\x1b[0;1;31m日\x1b[0m\n\n\n\n");
 }
 
@@ -65,6 +67,7 @@ fn a_viewer_can_join_in_the_middle_of_a_sequence_or_character() {
     for cut in 0..output.len() {
         let mut viewer = viewer_of(&mut showing(&output[..cut]));
         viewer.feed(&output[cut..]);
+        viewer.settle();
         assert_eq!(cells(&viewer), cells(&showing(output)), "cut at {cut}");
     }
 }
@@ -78,7 +81,8 @@ fn undoes_only_the_modes_that_are_on() {
         "$ \x1b[=5u\x1b[?47h\x1b[>1u\x1b[>3u\x1b[>4;2m\x1b[?1003;1006;1015;1h\x1b=\x1b[2;4r\x1b[5 q\
          \x1b]4;1;#102030\x07\x1b]11;#ffffff\x07\x1b(0\x1b[7m\x1b]0;cut",
     );
-    screen.feed(&screen.undo_modes());
+    let undo = screen.undo_modes();
+    screen.feed(&undo);
     assert_eq!(screen.undo_modes(), b"");
     assert_eq!((screen.text().as_str(), screen.cursor()), ("$", Cursor { x: 2, y: 0 }));
 }
@@ -139,17 +143,34 @@ const AWKWARD: &[&str] = &[
     "\x1b[?3h", "\x1b[4h", "\x1b[?7l", "\x1b[9Z", "\x07",
 ];
 
+#[rustfmt::skip]
+const FLOOD: &[&str] = &[
+    "a", "0123456789", "日", "\u{301}", "\t", "\r\n", "\r", "\n", "\x08", "\x1b[1;31m", "\x1b[44m",
+    "\x1b[m",
+];
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn a_restored_viewer_shows_the_same(before in output(DRAWING)) {
         let mut screen = showing(before);
-        let viewer = viewer_of(&mut screen);
+        let mut viewer = viewer_of(&mut screen);
         prop_assert_eq!(viewer.text(), screen.text());
         prop_assert_eq!(viewer.cursor(), screen.cursor());
         prop_assert_eq!(viewer.model.term.mode(), screen.model.term.mode());
         prop_assert_eq!(viewer.undo_modes(), screen.undo_modes());
+    }
+
+    #[test]
+    fn a_flood_that_nobody_watched_leaves_the_same_screen(
+        before in output(DRAWING), early in output(FLOOD), line in prop::sample::select(FLOOD)
+    ) {
+        let flood = early + &format!("{line}\r\n").repeat(SCROLLBACK + 11);
+        let (mut skipping, mut exact) = (showing(&before), showing(&before));
+        skipping.feed(flood.as_bytes());
+        exact.parser.advance(&mut exact.model, flood.as_bytes());
+        prop_assert!(skipping.restore() == exact.restore());
     }
 
     #[test]

@@ -191,7 +191,8 @@ impl Driver {
     pub fn stop(&mut self) {
         self.end_session();
         // Viewers will find nobody to ask.
-        self.show(self.display.screen.undo_modes());
+        let undo = self.display.screen.undo_modes();
+        self.show(undo);
         self.exit(HUNG_UP);
         self.stopped = true;
     }

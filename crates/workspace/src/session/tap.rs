@@ -214,9 +214,9 @@ impl Driver {
         Ok(self.display.tap.response)
     }
 
-    fn glance(&self, from: Option<u64>) -> Glance {
-        let (tap, screen) = (&self.display.tap, &self.display.screen);
+    fn glance(&mut self, from: Option<u64>) -> Glance {
         let idle = self.run.is_none() && self.levels[self.top()].shell.is_at_prompt();
+        let (tap, screen) = (&self.display.tap, &mut self.display.screen);
         Glance {
             output: from.map(|from| tap.since(from)).unwrap_or_default(),
             end: tap.end,
