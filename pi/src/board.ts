@@ -2,6 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { truncateToWidth } from "@earendil-works/pi-tui";
+import { spareRows } from "./dialog.ts";
 import { watch } from "./feature.ts";
 import type { Session } from "./session.ts";
 import { printableStyled } from "./text.ts";
@@ -18,6 +19,8 @@ export interface View {
   /** It was started as a live terminal, and is not one of the person's own. */
   owned: boolean;
   rows: string[];
+  /** How many of the rows are not below the cursor. */
+  to_cursor: number;
   taken_over: boolean;
   ended: boolean;
   exit_code: number | null;
@@ -92,13 +95,20 @@ export class Board {
       this.#hopsEnd && front.owned && front.uri.startsWith("ssh:") ? " · ends with Pi" : "";
     ui.setWidget(WIDGET, (tui, theme) => ({
       render(width) {
-        const rows = front.rows.slice(-Math.ceil(tui.terminal.rows * SHARE));
         const more = others.length - MAX_OTHERS;
-        const keys = `Alt+O focus${front.taken_over ? " · Alt+H hand back" : ""} · Alt+X detach`;
-        return [
+        const above = [
           ...(more > 0 ? [theme.fg("dim", `  and ${more} more: Alt+A`)] : []),
           ...others.slice(-MAX_OTHERS).map((view) => `  ${heading(view, theme)}`),
           `${theme.fg("dim", "╭")} ${heading(front, theme)}`,
+        ];
+        const spare = spareRows(tui, width) - above.length - 1;
+        const height = Math.min(Math.ceil(tui.terminal.rows * SHARE), spare);
+        if (height < 1) return [];
+        const first = Math.max(0, front.to_cursor - height);
+        const rows = front.rows.slice(first, first + height);
+        const keys = `Alt+O focus, until Ctrl+]${front.taken_over ? " · Alt+H hand back" : ""} · Alt+X detach`;
+        return [
+          ...above,
           ...rows.map((row) => `${theme.fg("dim", "│")} ${printableStyled(row)}`),
           theme.fg("dim", `╰ ${keys}${front.owned ? " · Alt+K kill" : ""}${fate}`),
         ].map((line) => truncateToWidth(line, width));

@@ -28,11 +28,12 @@ export function standing({ sight }: Session): Workspace {
   return sight.status.active;
 }
 
+export const MESSAGE = "hopline";
 export type Message = ReturnType<typeof message>;
 
 /** A message in the conversation. A model is given it as the user's words. */
 export function message(content: string) {
-  return { customType: "hopline", content, display: true };
+  return { customType: MESSAGE, content, display: true };
 }
 
 /** A host's output, marked so that no line of it passes for the user's. */

@@ -5,11 +5,19 @@
 
 import { stripVTControlCharacters } from "node:util";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { matchesKey, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { matchesKey, type TUI, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 
 const STILL_MS = 400;
 /** Rows left for the dialog's frame and Pi's footer. */
 const MARGIN = 12;
+
+/** How many rows the body of the open question takes, at a width. */
+let openBody: ((width: number) => number) | undefined;
+
+/** The rows that a widget may take. Pi would cut the end off a question that does not fit. */
+export function spareRows({ terminal }: TUI, width: number): number {
+  return openBody ? terminal.rows - MARGIN - openBody(width) : terminal.rows;
+}
 
 export interface Question {
   title: string;
@@ -37,13 +45,17 @@ export async function choose(
       }, STILL_MS);
       signal.addEventListener("abort", () => done(undefined));
       const height = () => Math.max(4, tui.terminal.rows - MARGIN);
+      const wrap = (width: number) =>
+        body.flatMap((line) => wrapTextWithAnsi(line, Math.max(1, width - 2)));
+      const measure = (width: number) => wrap(width).length;
+      openBody = measure;
       const option = (label: string, index: number) => {
         if (!ready) return theme.fg("dim", `  ${label} `);
         return index === selected ? theme.bold(theme.fg("accent", `→ ${label} `)) : `  ${label} `;
       };
       return {
         render(width) {
-          const lines = body.flatMap((line) => wrapTextWithAnsi(line, Math.max(1, width - 2)));
+          const lines = wrap(width);
           top = Math.max(0, Math.min(top, lines.length - height()));
           const shown = lines.slice(top, top + height());
           const range = `Lines ${top + 1}-${top + shown.length} of ${lines.length}: ↑↓ to scroll`;
@@ -67,7 +79,10 @@ export async function choose(
           tui.requestRender();
         },
         invalidate() {},
-        dispose: () => clearTimeout(stillness),
+        dispose() {
+          clearTimeout(stillness);
+          if (openBody === measure) openBody = undefined;
+        },
       };
     },
     { blocked: { kind: "permission", message: title } },

@@ -10,6 +10,7 @@ import { handover } from "./handover.ts";
 import { history } from "./history.ts";
 import { live } from "./live.ts";
 import { LocalFiles } from "./local.ts";
+import { messages } from "./messages.ts";
 import { mode } from "./mode.ts";
 import { notes } from "./notes.ts";
 import { output } from "./output.ts";
@@ -23,7 +24,7 @@ export default function hopline(pi: ExtensionAPI): void {
   const session = mode(pi);
   if (!session) return;
   for (const feature of [footer, approval, handover, bang, history, wakeups]) feature(pi, session);
-  for (const feature of [live, suggest, output, notes]) feature(pi, session);
+  for (const feature of [live, suggest, output, notes, messages]) feature(pi, session);
   const local = new LocalFiles();
   const project = new Project(pi, session);
   tools(pi, session, local);

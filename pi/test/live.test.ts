@@ -79,10 +79,10 @@ test("live terminals under sudo -i", async (t) => {
   await t.test("a dispatched command's end is told to both", async () => {
     const start = { command: "cat go; exit 5", mode: "dispatch" };
     await pi.finish(await (await pi.ask("Build")).call(["terminal_start", start]), "Begun.");
-    await release("built");
+    await release("'**built**'");
     const turn = await pi.model.next();
-    holds(turn.news, "has exited with code 5", "> built");
-    await pi.see("has ended (exit 5)");
+    holds(turn.news, "has exited with code 5", "> **built**");
+    await pi.see("has ended (exit 5)", "> **built**");
     await pi.finish(turn, "It failed.");
   });
 
@@ -135,6 +135,15 @@ test("live terminals under sudo -i", async (t) => {
     await pi.finish(await next, "Left it.");
   });
 
+  await t.test("a long step is not cut off by a terminal's rows", async () => {
+    await pi.enter("/live run seq 40; cat", "│ 40");
+    const command = `rm page${"\ntrue".repeat(80)}`;
+    const next = (await pi.ask("Once more")).call(["bash", { command }]);
+    await pi.choose("Reject", "↑↓ to scroll");
+    await pi.finish(await next, "As you wish.");
+    await pi.see("│ 40");
+  });
+
   await t.test("the next Pi finds them, and hears of one that ended meanwhile", async () => {
     const start = { command: "cat go; exit 6", mode: "dispatch" };
     const begun = await (await pi.ask("Build again")).call(["terminal_start", start]);
@@ -142,7 +151,7 @@ test("live terminals under sudo -i", async (t) => {
     await pi.restart();
     await release("late");
     await pi.sandbox.run("hopline", "term", "wait", idIn(begun.results.join()), "--exit");
-    await pi.enter("/hopline attach main", "│ red-42", "has exited with code 6");
+    await pi.enter("/hopline attach main", "│ 40", "has exited with code 6");
     lacks(await pi.screen(), "ends with Pi", "paused");
     const id = idIn(/╭.*/.exec(await pi.screen())?.[0] ?? "");
     const turn = await pi.ask("Where were we?");

@@ -9,6 +9,9 @@ use hopline_workspace::Error;
 use hopline_workspace::risk::Risk;
 use serde::{Deserialize, Deserializer, Serialize};
 
+/// These take a task as their only argument.
+const KNOWN_AGENTS: [&str; 3] = ["pi", "claude", "codex"];
+
 /// Which of an agent's steps wait for a person.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -102,8 +105,15 @@ impl Config {
     pub fn agent(&self, name: &str) -> Result<Vec<String>, Error> {
         match self.agents.get(name).filter(|command| !command.is_empty()) {
             Some(command) => Ok(command.clone()),
-            None if ["pi", "claude", "codex"].contains(&name) => Ok(vec![name.to_owned()]),
-            None => Err(Error::new(Error::NOT_FOUND, format!("no agent {name:?} is configured"))),
+            None if KNOWN_AGENTS.contains(&name) => Ok(vec![name.to_owned()]),
+            None => {
+                let known = self.agents.keys().map(String::as_str).chain(KNOWN_AGENTS);
+                let known = known.collect::<Vec<_>>().join(", ");
+                Err(Error::new(
+                    Error::NOT_FOUND,
+                    format!("there is no agent {name:?}; use one of {known}"),
+                ))
+            }
         }
     }
 

@@ -84,6 +84,10 @@ fn hands_free_reports_output_when_it_pauses() {
         json!({"command": "seq 100; sleep 600", "mode": "hands-free", "interval": 1}),
     );
     assert_holds(&mcp.news("> 100"), "70 earlier lines are not shown");
+
+    let pager = "seq 1000 1100 | less";
+    mcp.ok("terminal_start", json!({"command": pager, "mode": "hands-free", "interval": 1}));
+    assert_holds(&mcp.news("> 1038"), "\n> 1000\n");
 }
 
 #[test]
@@ -136,6 +140,7 @@ fn a_task_is_handed_to_an_agent_in_a_new_worktree() {
     let id = id_in(&mcp.ok("terminal_start", start), "live-");
     let screen = mcp.ok("terminal_read", json!({"id": id, "exit": true}));
     assert_holds(&screen, &format!("\n{id}\ngot fix $(it)'s bug"));
+    assert_holds(&mcp.ok("terminal_list", json!({})), "(echoer: fix $(it)'s bug)");
 
     // To the real agents, these would be a command, an option and a file.
     for task in ["logout", "--yolo please", "@notes say so"] {

@@ -25,6 +25,8 @@ pub struct View {
     /// The first rows of its screen that are not blank, scrolled as far as the cursor. If styles
     /// were asked for they hold SGR sequences, and no others.
     pub rows: Vec<String>,
+    /// How many of those are not below the cursor.
+    pub to_cursor: usize,
     pub taken_over: bool,
     /// It has exited, been closed, or gone to another host or user.
     pub ended: bool,
@@ -72,16 +74,19 @@ async fn view(live: &Live, held: &LiveTerminal, styled: bool) -> View {
         let screen = painted.as_ref().unwrap_or(&snapshot.screen);
         let (rows, is_used) = (screen.lines(), |row: &&str| !row.is_empty());
         let to_cursor = rows.clone().take(usize::from(snapshot.cursor.y) + 1).filter(is_used);
-        let first = to_cursor.count().saturating_sub(ROWS);
-        rows.filter(is_used).skip(first).take(ROWS).map(str::to_owned).collect()
+        let to_cursor = to_cursor.count();
+        let shown = rows.filter(is_used).skip(to_cursor.saturating_sub(ROWS)).take(ROWS);
+        (shown.map(str::to_owned).collect(), to_cursor.min(ROWS))
     });
+    let (rows, to_cursor) = rows.unwrap_or_default();
     let exit_code = held.terminal.exit_status();
     View {
         id: live.id.clone(),
         label: live.label.clone(),
         uri: live.uri.clone(),
         owned: held.owned,
-        rows: rows.unwrap_or_default(),
+        rows,
+        to_cursor,
         ended: snapshot.is_none() || exit_code.is_some(),
         taken_over: snapshot.is_some_and(|snapshot| snapshot.activity.taken_over),
         exit_code,

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep_until};
 
 use super::Live;
-use crate::bound::Tail;
+use crate::bound::{self, MAX_LINES, Tail};
+use crate::scrub;
 
 const QUIET: Duration = Duration::from_secs(2);
 const UPDATE_LINES: usize = 30;
@@ -22,6 +23,13 @@ pub enum Mode {
     Interactive,
     HandsFree,
     Dispatch,
+}
+
+/// What a full-screen program draws is not in the lines of its output.
+async fn full_screen(live: &Live) -> Option<String> {
+    let snapshot = live.terminal.as_ref()?.terminal.snapshot().await.ok()?;
+    live.standing().await.ok().filter(|_| snapshot.full_screen)?;
+    Some(bound::head(&scrub(&snapshot.unwrapped), MAX_LINES).to_owned())
 }
 
 /// With an `interval`, new output is reported when it pauses, and at least that often.
@@ -42,15 +50,16 @@ pub async fn run(live: Arc<Live>, mut feed: Feed, interval: Option<Duration>) {
             Some(()) = async { sleep_until(due?).await; Some(()) } => {
                 (unreported, updates) = (None, updates + 1);
                 let news = if updates < MAX_UPDATES { "is running" } else { "is running; only its end will be reported" };
-                live.report(news, &std::mem::take(&mut output).last(UPDATE_LINES));
+                let lines = std::mem::take(&mut output).last(UPDATE_LINES);
+                live.report(news, &full_screen(&live).await.unwrap_or(lines));
             }
         }
     }
-    let status = live.terminal.as_ref().and_then(|held| held.terminal.exit_status());
-    let news = status
-        .map_or("has been closed, or has gone to another host or user".into(), |status| {
-            format!("has exited with code {status}")
-        });
+    let news = match live.terminal.as_ref().map(|held| (held.terminal.exit_status(), held.owned)) {
+        Some((Some(status), _)) => format!("has exited with code {status}"),
+        Some((None, true)) => "has been closed".into(),
+        _ => "has been closed, or has gone to another host or user".into(),
+    };
     live.log(&news);
     live.report(&news, &output.last(UPDATE_LINES));
 }

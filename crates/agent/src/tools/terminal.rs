@@ -85,14 +85,16 @@ impl Tool for Start {
             _ => {
                 let id = new_id("live");
                 let script = self.script(call, &id)?;
-                let (workspace, script) = call.clear(Action::script(script, self.purpose)).await?;
+                let action = Action::script(script.clone(), self.purpose.clone());
+                let (workspace, cleared) = call.clear(action).await?;
+                let name = self.name().filter(|_| cleared == script);
                 let wanted = Wanted {
-                    command: vec![script.clone().into_bytes().into()],
+                    command: vec![cleared.clone().into_bytes().into()],
                     ..Wanted::default()
                 };
                 let terminal =
                     call.terminals().add(&id, Launch::bare(), Some(workspace), wanted).await?;
-                (id, label(&script), terminal, true)
+                (id, label(&name.unwrap_or(cleared)), terminal, true)
             }
         };
         let hopline_workspace::Standing { place, stay, .. } = terminal.standing().await?;
@@ -119,6 +121,13 @@ impl Tool for Start {
 }
 
 impl Start {
+    /// What to call it, if its script is ours and not the model's.
+    fn name(&self) -> Option<String> {
+        let task = self.agent.as_ref().zip(self.task.as_ref());
+        let spawned = task.map(|(agent, task)| format!("{agent}: {task}"));
+        spawned.or_else(|| self.tmux.as_ref().map(|session| format!("tmux {session}")))
+    }
+
     fn script(&self, call: &Call, id: &str) -> Result<String, Error> {
         match (&self.command, &self.tmux, &self.agent, &self.task, &self.attach) {
             (Some(command), None, None, _, None) => Ok(command.clone()),

@@ -47,6 +47,9 @@ pub struct Snapshot {
     /// The same, with wrapped rows joined.
     #[serde(skip)]
     pub unwrapped: String,
+    /// A program has the alternate screen.
+    #[serde(skip)]
+    pub full_screen: bool,
     #[serde(flatten)]
     pub size: PtySize,
     pub cursor: Cursor,
@@ -63,6 +66,7 @@ impl Terminal {
         let snapshot = |driver: &mut Driver| Snapshot {
             screen: driver.display.screen.text(),
             unwrapped: driver.display.screen.unwrapped(),
+            full_screen: driver.display.screen.is_alternate(),
             size: driver.pty.size,
             cursor: driver.display.screen.cursor(),
             activity: driver.activity(),
