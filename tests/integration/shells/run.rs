@@ -2,7 +2,7 @@
 
 use hopline_harness::{Hopline, wait_until};
 
-use super::each::{Session, in_each_shell};
+use super::each::{Session, for_each, in_each_shell};
 
 #[test]
 fn a_line_gives_its_exact_output_and_status() {
@@ -89,7 +89,7 @@ fn a_background_job_s_output_at_the_prompt_is_no_command() {
 
 #[test]
 fn vi_mode_takes_a_line_in_either_state() {
-    super::each::for_each(&["bash", "zsh", "fish"], |shell| {
+    for_each(&["bash", "zsh", "fish"], |shell| {
         let rc = if shell == "fish" { "fish_vi_key_bindings" } else { "set -o vi" };
         let session = Session::local(shell, rc);
         assert_eq!(session.run("echo insert"), "insert");
@@ -104,4 +104,42 @@ fn several_lines_are_refused_if_one_changes_the_workspace() {
     let hopline = Hopline::new();
     hopline.call(&["run", "touch early\nssh bastion\ntouch late"]).refused("`ssh bastion`");
     assert_eq!(hopline.run("ls"), "");
+}
+
+#[test]
+fn nothing_runs_after_a_hidden_login_among_several_lines() {
+    in_each_shell(|session| {
+        session.run("cd $(mktemp -d); alias go='ssh bastion'");
+        session.run(session.either("f() { go; touch late; }", "function f; go; touch late; end"));
+        let block = session.either("if true\nthen :; fi >late", "begin\nend >late");
+        for login in ["eval ssh bastion", "go", "f", "eval 'go\ntouch late'"] {
+            let lines = format!("touch early\n{login}; touch late\ntouch late\n{block}");
+            session.try_run(&lines).refused("`ssh bastion` would change the workspace");
+            assert_eq!(session.run("ls\nrm early"), "early", "{login}");
+        }
+        session.run("rmdir $PWD");
+    });
+}
+
+#[test]
+fn a_trap_does_not_let_the_lines_after_a_hidden_login_run() {
+    for_each(&super::each::SHELLS, |shell| {
+        let session = Session::local(shell, "trap 'echo trapped' INT");
+        session.try_run("eval ssh bastion; touch late\ntouch late").refused("`ssh bastion`");
+        assert_eq!(session.run("ls"), "");
+        assert!(session.run(session.either("trap", "trap -p | cat")).contains("echo trapped"));
+    });
+}
+
+#[test]
+fn an_interrupt_ends_the_later_lines_too() {
+    in_each_shell(|session| {
+        let late = session.either("late=yes", "set late yes");
+        let running =
+            session.spawn(&["run", &format!("sh -c 'echo begun; exec sleep 600'\n{late}")]);
+        running.expect("begun");
+        running.interrupt();
+        running.finish().exits(130);
+        assert_eq!(session.run("echo \"[$late]\"\necho next"), "[]\nnext");
+    });
 }

@@ -25,8 +25,8 @@ pub(super) const NATIVE: &[u8] = br#"command "$@""#;
 /// A program that dies of SIGINT, so that the shell gives up the rest of the line as it would.
 const INTERRUPTED: &[u8] = b"/bin/sh -c 'kill -INT $$'";
 
-/// Interrupts the shell itself, so that it gives up the rest of the line.
-const ABORTED: &[u8] = b"kill -INT $$";
+/// Has the shell give up the rest of the line, and any lines that came with it.
+const ABORTED: &[u8] = b"__hopline_abandon";
 
 /// The status of an `ssh` that failed by itself.
 pub(super) const SSH_FAILED: u8 = 255;

@@ -68,6 +68,13 @@ __hopline_follow() {
     command "$@"
 }
 
+# Gives up the rest of what the shell was given to run, whatever it traps. In ash, an error does that
+# if the signal does not; the other shells have their own.
+__hopline_abandon() {
+    kill -INT $$
+    { : "${__hopline_never?}"; } 2>/dev/null
+}
+
 __hopline_unfollowed() {
     __hopline_mark unfollowed "$1"
 }

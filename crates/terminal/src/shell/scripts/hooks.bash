@@ -79,7 +79,7 @@ __hopline_done() {
 __hopline_prompt() {
     __hopline_parsed
     unset -v __hopline_overdue
-    __hopline_afterwards ''
+    __hopline_afterwards "${__hopline_commands+\\e[7779~}"
     __hopline_install
     __hopline_standing
     __hopline_mark prompt "${__hopline_status:-$__hopline_found}"
@@ -93,8 +93,12 @@ __hopline_install() {
     local last='{ "${__hopline_hook-:}" prompt "$_"; } &>/dev/null'
     # If a command drops our PROMPT_COMMAND, the prompt string reports instead, at a fork's cost.
     local start='${__hopline_overdue+$({ __hopline_enter prompt; } 2>/dev/null)}${__hopline_prefix-}'
+    # An interrupt ends only one command of several lines. So each later one of a program's is
+    # interrupted in turn, after it has been read and before it runs.
+    local skip='${__hopline_commands+${__hopline_skips[$? * (__hopline_commands++ > 0)]'
+    skip+='+$(kill -INT $$ $BASHPID)}}'
     # Unlike an assignment, `declare` survives a read-only variable.
-    [[ ${PS0-} == *__hopline_started* ]] || declare -g PS0+='${__hopline_started-}'
+    [[ ${PS0-} == *__hopline_started* ]] || declare -g PS0+="$skip"'${__hopline_started-}'
     [[ ${PS2-} == *__hopline_more* ]] || declare -g PS2+='\[${__hopline_more-}\]'
     [[ ${PS1-} == *__hopline_prefix* ]] || declare -g PS1="$start${PS1-}"
     [[ $PS1 == *__hopline_ready* ]] || declare -g PS1+='\[${__hopline_ready-}\]'
@@ -124,10 +128,24 @@ __hopline_parsed() {
     unset -v __hopline_exec __hopline_literal
 }
 
+__hopline_abandon() {
+    __hopline_commands=(1)
+    __hopline_trap=$(trap -p INT)
+    trap - INT
+    kill -INT $$
+}
+
+# The line editor is back, so none of a program's lines is left.
+__hopline_finished() {
+    eval "${__hopline_trap-}"
+    unset -v __hopline_commands __hopline_trap
+}
+
 # Reports the line that is about to be accepted. Unlike a DEBUG trap or the history list, the line
 # editor sees every command whole, and is ours without taking anything from the user.
 __hopline_accept() {
     __hopline_parsed
+    __hopline_finished
     local hidden=
     [[ -o history ]] || hidden=1
     [[ $READLINE_LINE == ' '* && ${HISTCONTROL-} == *ignore@(space|both)* ]] && hidden=1
@@ -160,6 +178,8 @@ __hopline_fetch() {
         __hopline_mark resumed
         READLINE_LINE=$__hopline_reply
         __hopline_accept
+        # As an array, it is not exported under `set -a`.
+        [[ $READLINE_LINE != *$'\n'* ]] || __hopline_commands=(0)
         if [[ -o histexpand && $READLINE_LINE == *[\!^]* ]]; then
             set +H
             __hopline_literal=1
@@ -185,8 +205,10 @@ __hopline_afterwards() {
     bind -m vi-insert "\"\\e[7778~\": \"$1\""
 }
 
-# A command has run that replaced both PROMPT_COMMAND and the prompt, as reading .bashrc again can.
+# Runs at a prompt that follows a program's lines, or a command that may have replaced both
+# PROMPT_COMMAND and the prompt, as reading .bashrc again can.
 __hopline_recover() {
+    __hopline_finished
     [[ ${PS1-} != *__hopline_overdue* && ${PS1@a} != *r* && ${#FUNCNAME[@]} == 2 ]] || return
     __hopline_prompt
     __hopline_mark ready
@@ -222,6 +244,7 @@ __hopline_start() {
     __hopline_precede emacs edit-and-execute-command 7775 7776 '\e[7777~'
     __hopline_precede vi-command vi-edit-and-execute-command 7775 7776 '\e[7777~'
     __hopline_hook=__hopline_enter
+    __hopline_skips=([130]='')
     for name in started more ready; do
         printf -v "__hopline_$name" '\e]7770;%s%s%s\a' "$__hopline_token" "$name" "$__hopline_token"
     done

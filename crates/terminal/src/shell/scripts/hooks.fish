@@ -36,10 +36,20 @@ end
 function __hopline_follow
     if isatty stdin; and isatty stdout
         __hopline_standing
-        __hopline_sh '__hopline_follow "$@" <&1' $argv
+        __hopline_sh '__hopline_abandon() { kill -URG $PPID; }; __hopline_follow "$@" <&1' $argv
     else
         command $argv
     end
+end
+
+# Gives up the rest of the line. An interrupt does that only while no function handles it.
+function __hopline_abandon --on-signal URG
+    set -l handlers (functions --handlers-type signal | string replace --filter 'SIGINT ' '')
+    for name in $handlers
+        set -ga __hopline_handlers (functions -- $name)
+        functions --erase -- $name
+    end
+    command /bin/sh -c 'kill -INT $PPID'
 end
 
 function __hopline_preexec --on-event fish_preexec
@@ -90,6 +100,10 @@ function __hopline_postexec --on-event fish_postexec
         test "$details[5]" = hopline; and functions --erase $name
     end
     set -g __hopline_wrapped
+    if set -q __hopline_handlers
+        string join \n -- $__hopline_handlers | source
+        set -e __hopline_handlers
+    end
 end
 
 # Themes replace fish_prompt and virtual environments wrap it, so the prefix goes before it.

@@ -1,4 +1,4 @@
-# The hooks of zsh 5.3 and later. They are defined before the user's start-up files are read, out of
+# The hooks of zsh 5.6 and later. They are defined before the user's start-up files are read, out of
 # reach of aliases, and installed at the first prompt.
 
 __hopline_is_main() {
@@ -29,6 +29,12 @@ __hopline_standing() {
     fi
     __hopline_read_umask
     __hopline_mark standing "$PWD" "$__hopline_umask"
+}
+
+__hopline_abandon() {
+    setopt local_options local_traps
+    trap - INT
+    kill -INT $$
 }
 
 # Puts back whatever a start-up file or a command has overwritten. `done` comes before the user's
