@@ -26,16 +26,29 @@ pub struct Tail {
     text: String,
     /// Lines that are no longer in `text`.
     dropped: usize,
+    has_news: bool,
 }
 
 impl Tail {
     pub fn push(&mut self, output: &[u8]) {
+        self.has_news |= !output.is_empty();
         self.text.push_str(&self.plain.feed(output));
         // More is kept than is shown, so that a secret at the cut is still seen whole.
         if self.text.len() > 4 * MAX_BYTES {
             let cut = self.text.floor_char_boundary(self.text.len() - 2 * MAX_BYTES);
             self.dropped += self.text.drain(..cut).filter(|character| *character == '\n').count();
         }
+    }
+
+    /// As [`last`](Self::last), for what is new. An unfinished line is given again with its rest,
+    /// since the second half of a secret does not look like one.
+    pub fn take(&mut self, max_lines: usize) -> String {
+        if !self.has_news {
+            return String::new();
+        }
+        let taken = std::mem::take(self);
+        self.plain.feed(taken.plain.unsettled().rsplit('\n').next().unwrap_or_default().as_bytes());
+        taken.last(max_lines)
     }
 
     /// Scrubbed, with a first line that says how much is left out, if any is.

@@ -76,6 +76,18 @@ fn a_monitor_fires_on_a_question_whose_line_never_ends() {
 }
 
 #[test]
+fn a_secret_that_is_split_between_two_reads_is_scrubbed() {
+    let hopline = Hopline::new().walk(&["mkfifo go"]);
+    let mut mcp = Mcp::start(&hopline);
+    let start = json!({"command": "printf TOKEN=hun; cat go; echo ter2", "mode": "dispatch"});
+    let id = id_in(&mcp.ok("terminal_start", start), "live-");
+    mcp.ok("terminal_read", json!({"id": id, "regex": "TOKEN"}));
+    std::fs::write(hopline.cwd().join("go"), "").unwrap();
+    let rest = mcp.ok("terminal_read", json!({"id": id, "exit": true, "new_output": true}));
+    assert_holds(&rest, "TOKEN=[redacted]\n");
+}
+
+#[test]
 fn hands_free_reports_output_when_it_pauses() {
     let hopline = Hopline::new().walk(&["true"]);
     let mut mcp = Mcp::start(&hopline);

@@ -27,6 +27,8 @@ pub(crate) struct LiveTerminal {
     pub stay: Stay,
     /// The output that the model has not read.
     pub unread: tokio::sync::Mutex<Feed>,
+    /// The line that the last read ended in.
+    pub tail: tokio::sync::Mutex<crate::Tail>,
     /// The agent started it, so closing ends it. Otherwise closing only lets go.
     pub owned: bool,
 }

@@ -50,7 +50,7 @@ pub async fn run(live: Arc<Live>, mut feed: Feed, interval: Option<Duration>) {
             Some(()) = async { sleep_until(due?).await; Some(()) } => {
                 (unreported, updates) = (None, updates + 1);
                 let news = if updates < MAX_UPDATES { "is running" } else { "is running; only its end will be reported" };
-                let lines = std::mem::take(&mut output).last(UPDATE_LINES);
+                let lines = output.take(UPDATE_LINES);
                 live.report(news, &full_screen(&live).await.unwrap_or(lines));
             }
         }
@@ -61,5 +61,5 @@ pub async fn run(live: Arc<Live>, mut feed: Feed, interval: Option<Duration>) {
         _ => "has been closed, or has gone to another host or user".into(),
     };
     live.log(&news);
-    live.report(&news, &output.last(UPDATE_LINES));
+    live.report(&news, &output.take(UPDATE_LINES));
 }

@@ -99,7 +99,7 @@ impl Tool for Start {
         };
         let hopline_workspace::Standing { place, stay, .. } = terminal.standing().await?;
         let (unread, watched) = (terminal.feed(owned).await?.into(), terminal.feed(owned).await?);
-        let held = LiveTerminal { terminal, stay, unread, owned };
+        let held = LiveTerminal { terminal, stay, unread, tail: Tail::default().into(), owned };
         let live = session.agents.live.add(session, id, label, place.uri, Some(held));
         let mut reply = match mode {
             Mode::Interactive => settled_screen(&live).await?,
@@ -180,11 +180,11 @@ async fn settled_screen(live: &Live) -> Result<Reply, Error> {
 
 async fn show(live: &Live, new_output: bool) -> Result<Reply, Error> {
     let held = live.terminal()?;
-    let mut unread = Tail::default();
-    unread.push(&held.unread.lock().await.take().await?);
+    let mut tail = held.tail.lock().await;
+    tail.push(&held.unread.lock().await.take().await?);
+    let unread = tail.take(MAX_LINES);
     let snapshot = held.terminal.snapshot().await?;
-    let mut reply =
-        Reply::text(if new_output { unread.last(MAX_LINES) } else { scrub(&snapshot.unwrapped) });
+    let mut reply = Reply::text(if new_output { unread } else { scrub(&snapshot.unwrapped) });
     let state = match snapshot.activity.exit_code {
         Some(status) => format!("has exited with code {status}"),
         None if snapshot.activity.taken_over => "has been taken over by the user".to_owned(),

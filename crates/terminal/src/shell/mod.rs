@@ -4,6 +4,7 @@
 //! many commands those lines held.
 
 pub mod bootstrap;
+mod conceal;
 mod exports;
 mod frame;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use std::mem;
 use bstr::ByteSlice;
 
 use self::bootstrap::Dialect;
+use self::conceal::Concealer;
 use self::frame::Frame;
 use crate::marker::{Marker, Token};
 
@@ -106,6 +108,7 @@ pub struct Shell {
     pub dialect: Option<Dialect>,
     nonce: Token,
     secret: Option<Token>,
+    concealer: Concealer,
     phase: Phase,
     /// A read-only prompt string never says so.
     says_ready: bool,
@@ -121,6 +124,7 @@ impl Default for Shell {
             dialect: None,
             nonce: Token::random(),
             secret: None,
+            concealer: Concealer::default(),
             phase: Phase::Starting,
             says_ready: false,
             drawn: false,
@@ -141,12 +145,9 @@ impl Shell {
     }
 
     /// Blots out the secret, which `set` lists with the shell's other variables.
-    pub fn conceal(&self, text: &mut [u8]) {
-        let Some(secret) = self.secret else { return };
-        let mut from = 0;
-        while let Some(at) = text[from..].find(secret.as_bytes()) {
-            from += at;
-            text[from..][..secret.as_bytes().len()].fill(b'*');
+    pub fn conceal(&mut self, text: &mut [u8]) {
+        if let Some(secret) = self.secret {
+            self.concealer.conceal(secret.as_bytes(), text);
         }
     }
 

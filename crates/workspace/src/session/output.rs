@@ -197,7 +197,8 @@ impl Driver {
 
     /// Shows text, and gives it to the running command as its output.
     pub fn print(&mut self, mut text: Vec<u8>) {
-        self.levels[self.top()].shell.conceal(&mut text);
+        let top = self.top();
+        self.levels[top].shell.conceal(&mut text);
         let text = self.read_echo(text);
         if text.is_empty() {
             return;
