@@ -234,6 +234,30 @@ fn stopping_the_server_leaves_no_child() {
 }
 
 #[test]
+fn what_an_exited_terminal_left_runs_until_that_terminal_or_the_server_is_stopped() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let leave = |n: u32| format!("trap '' HUP; nohup sleep {n} >/dev/null 2>&1 &");
+    hopline.exec(&leave(4210));
+    let hopline = hopline.walk(&[&leave(4211), "exit", "ssh bastion"]);
+    let exited = [("--", 4212), ("--", 4213), ("--in=main", 4214)].map(|(place, n)| {
+        let term = start(&hopline, &[place, &leave(n)]);
+        term.ok("wait", &["--exit"]);
+        term
+    });
+    let alive = || {
+        let all = [LAPTOP.processes(), BASTION.processes()].concat();
+        let runs = |n: &u32| all.iter().any(|process| process.contains(&format!("sleep {n}")));
+        (4210..4215).filter(runs).collect::<Vec<_>>()
+    };
+    assert_eq!(alive(), [4210, 4211, 4212, 4213, 4214]);
+    exited[0].ok("stop", &[]);
+    assert_eq!(alive(), [4210, 4211, 4213, 4214]);
+    hopline.call(&["server", "stop"]).ok();
+    assert_eq!(alive(), [4210], "only a job's is meant to survive");
+    LAPTOP.root("kill $(pgrep -xf 'sleep 4210')");
+}
+
+#[test]
 fn a_terminal_starts_in_another_s_workspace_as_the_switched_user() {
     for (switch, user) in [("sudo -i", "root"), ("sudo -u svc -i", "svc")] {
         let hopline = Hopline::new().walk(&["ssh bastion", switch, "cd /; export SECRET=s3cr3t"]);

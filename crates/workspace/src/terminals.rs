@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, watch};
 use crate::job::Jobs;
 use crate::machine::Active;
 use crate::mounts::Mounts;
-use crate::session::{Launch, Status, Terminal, Wanted};
+use crate::session::{Launch, Leftovers, Status, Terminal, Wanted};
 use crate::store::Store;
 use crate::{Error, Expect, Workspace, printable};
 
@@ -21,6 +21,7 @@ pub(crate) struct Services {
     pub store: Store,
     pub jobs: Jobs,
     pub mounts: Mounts,
+    pub leftovers: Leftovers,
     pub changes: watch::Sender<()>,
 }
 
@@ -50,6 +51,7 @@ impl Terminals {
             store: Store::open(&data.join("workspaces.json"))?,
             jobs: Jobs::open(&data.join("jobs.json")),
             mounts: Mounts::open(mounts),
+            leftovers: Leftovers::default(),
             changes: watch::Sender::default(),
         };
         Ok(Self { services: Arc::new(services), by_name: Mutex::default() })
@@ -181,6 +183,7 @@ impl Terminals {
         if let Some(old) = old {
             old.stop().await;
         }
+        self.services.leftovers.end(Some(name)).await;
         self.services.store.set_trail(name, None);
         self.services.changes.send_replace(());
         Ok(terminal)
@@ -190,6 +193,7 @@ impl Terminals {
     pub async fn stop(&self, name: &str) -> Result<(), Error> {
         let terminal = self.get(name).await?;
         terminal.stop().await;
+        self.services.leftovers.end(Some(name)).await;
         self.by_name.lock().await.retain(|_, other| !other.is(&terminal));
         self.services.store.set_trail(name, None);
         self.services.changes.send_replace(());
@@ -199,7 +203,12 @@ impl Terminals {
     /// Ends every terminal. Unless `asked`, their remote workspaces come back unavailable.
     pub async fn shut_down(&self, asked: bool) {
         let terminals = std::mem::take(&mut *self.by_name.lock().await);
-        futures::future::join_all(terminals.values().map(Terminal::stop)).await;
+        // Programs go first: they are reached through the links of the shells.
+        for programs in [true, false] {
+            let these = terminals.values().filter(|terminal| terminal.is_program == programs);
+            futures::future::join_all(these.map(Terminal::stop)).await;
+            self.services.leftovers.end(None).await;
+        }
         for name in terminals.keys().filter(|_| asked) {
             self.services.store.set_trail(name, None);
         }

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use hopline_harness::{BASTION, Hopline, wait_until};
+use hopline_harness::{BASTION, BUSYBOX, Hopline, eventually, wait_until};
 
 use super::each::{SHELLS, Session, for_each, in_each_shell};
 
@@ -99,6 +99,58 @@ fn a_shell_that_prints_its_secret_does_not_show_it() {
 }
 
 #[test]
+fn nor_does_it_if_the_secret_comes_in_two_reads() {
+    let session = Session::local("bash", "");
+    let line = "printf \"<${__hopline_token::12}\"; read -s; echo \"${__hopline_token:12}>\"";
+    let running = session.spawn(&["run", line]);
+    running.expect("<");
+    session.press("\r");
+    assert!(running.finish().ok().ends_with(&format!("{}>", "*".repeat(15))));
+}
+
+#[test]
+fn ash_is_still_followed_after_a_typed_command_replaces_its_prompt() {
+    let user = BUSYBOX.user("sh");
+    user.write("activate", "export VENV=on PS1='(venv) '; false");
+    let session = Session::local("ash", "");
+    session.run(&format!("ssh {}", user.login()));
+    session
+        .settle()
+        .press("cd /usr; . ~/activate\r")
+        .await_uri(&format!("ssh://{}/usr", user.login()));
+    assert_eq!(session.exec("echo $VENV"), "on");
+    assert_eq!(session.shows("[hopline] (venv)").run("echo $?"), "1");
+
+    // With keys ahead, ash does not show that it is at a prompt.
+    session.settle().press("PS1='> '\rcd /etc\rcat\r");
+    session.await_status(|status| status["active"]["cwd"] == "/etc");
+}
+
+#[test]
+fn an_ash_that_a_person_started_is_not_typed_into() {
+    let session = Session::local("ash", "");
+    session.settle().press("PS1='inner> ' busybox ash\r").shows("inner>");
+    session.exec("true");
+    session.press("exit 3\r").records(&[("PS1='inner> ' busybox ash", 3)]);
+    assert!(!session.screen().contains("__hopline"), "{}", session.screen());
+}
+
+#[test]
+fn a_slow_start_up_file_is_waited_for() {
+    for_each(&SHELLS, |shell| {
+        let rc = "sh -c 'test -t 0 && mkfifo ~/gate && echo waiting && cat ~/gate'; cd /usr";
+        let session = Session::local(shell, rc);
+        let mut terminal = session.attach();
+        terminal.expect("waiting");
+        session.try_run("touch ~/ran").refused("has not reached a prompt");
+        terminal.enter("echo typed $PWD");
+        session.sh("echo >~/gate").ok();
+        terminal.expect("typed /usr");
+        assert_eq!(session.settle().exec("pwd; ls ~"), "/usr\ngate");
+    });
+}
+
+#[test]
 fn the_prefix_can_be_turned_off() {
     let hopline =
         Hopline::new().dotfile(".bashrc", "PS1='mine>'").env("HOPLINE_PROMPT_PREFIX", "0");
@@ -112,7 +164,10 @@ fn exec_of_a_shell_is_still_followed() {
         let id = session.status()["active"]["id"].clone();
         session.run("exec $SHELL -l");
         session.press("exec bash\r").await_status(|status| status["foreground"].is_null());
-        wait_until("bash answers", || session.try_run("echo $BASH_VERSION").out().starts_with('5'));
+        eventually(|| match session.try_run("echo $BASH_VERSION") {
+            output if output.out().starts_with('5') => Ok(()),
+            output => Err(format!("{output:?}\n{}", session.screen())),
+        });
         assert_eq!(session.run("cd share; echo $KEPT"), "yes");
         assert_eq!(session.exec("pwd"), "/usr/share");
         assert_eq!(session.status()["active"]["id"], id);

@@ -17,7 +17,7 @@ pub(super) struct Keys {
     /// Presses of Enter whose echo has not been seen.
     pub enters: usize,
     /// Something has been typed since the last of those.
-    open: bool,
+    pub open: bool,
     /// The word of `run` has been typed, and not entered.
     summoning: bool,
 }

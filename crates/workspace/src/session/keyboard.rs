@@ -143,6 +143,7 @@ impl Driver {
         self.keyboard.sent.push(&input.bytes);
         if !reply {
             self.levels[top].keys.push(&input.bytes);
+            self.levels[top].mending.doubt();
             self.look_on(&input.bytes);
             self.keyboard.eof = keys::ends_with_control(&input.bytes, b'd').then(Instant::now);
         }

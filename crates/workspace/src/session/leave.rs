@@ -24,6 +24,7 @@ impl Driver {
     pub fn channel_ended(&mut self, depth: usize, ending: Ending) {
         if depth == 0 {
             self.program_ended(&ending);
+            self.note_leftovers();
             return self.exit(ending.status());
         }
         if self.retry_plainly(depth) {

@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::boot::Arrival;
 use super::echo::Keys;
 use super::keyboard::Input;
+use super::mend::Mending;
 use crate::machine::LevelId;
 use crate::store::Step;
 
@@ -56,6 +57,7 @@ pub(super) struct Level {
     /// The line editor has the terminal, so a key is neither echoed nor lost.
     pub ready: bool,
     pub keys: Keys,
+    pub mending: Mending,
     /// The level above has just left, and this one's prompt is expected.
     pub returning: bool,
     /// The work on this shell's `ssh` call, until that is answered or has a level.
@@ -96,6 +98,7 @@ impl Level {
             recording: None,
             ready: false,
             keys: Keys::default(),
+            mending: Mending::default(),
             returning: false,
             transition: None,
             suspended: Vec::new(),

@@ -111,6 +111,7 @@ impl Driver {
             }
             shell::Event::Prompted => {
                 (level.ready, level.returning, level.transition) = (false, false, None);
+                level.mending = Default::default();
                 self.unready = Some(tokio::time::Instant::now() + READY_ANYWAY);
                 self.started.cancel();
                 self.keyboard.prompted();
@@ -199,6 +200,7 @@ impl Driver {
     pub fn print(&mut self, mut text: Vec<u8>) {
         let top = self.top();
         self.levels[top].shell.conceal(&mut text);
+        self.look_for_prompt(&text);
         let text = self.read_echo(text);
         if text.is_empty() {
             return;

@@ -52,25 +52,6 @@ impl Driver {
             Error::new(Error::PENDING, message)
         })
     }
-
-    /// Ends whatever outlives the hangup that is about to come, such as a program that ignores it.
-    /// The shells of hops are left to their servers, as they are by `ssh`.
-    pub fn end_session(&self) {
-        let first = &self.levels[0];
-        let alive = self.exit.borrow().is_none();
-        let (true, Some(link), Some(pid)) = (alive, first.live_link().cloned(), first.pid) else {
-            return;
-        };
-        let functions = stripped(include_str!("../job/sh/processes.sh"));
-        let script =
-            [functions, format!("identify {pid}; terminate {pid} \"$birth\"").into()].concat();
-        self.chores.spawn(async move {
-            let ended = tokio::time::timeout(PATIENCE, link.output(&script)).await;
-            if !matches!(ended, Ok(Ok(output)) if output.ending == Ending::Status(0)) {
-                tracing::warn!(pid, "a process may have outlived its terminal");
-            }
-        });
-    }
 }
 
 /// The command line of the job that a local shell has in the foreground. Needs Linux's `/proc`.

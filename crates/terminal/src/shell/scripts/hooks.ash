@@ -72,6 +72,12 @@ __hopline_call() {
     __hopline_follow "$@"
 }
 
+# Were the hooks gone, nothing would tell of the new directory.
+__hopline_cd() {
+    command cd "$@" && :
+    { __hopline_install; } 2>/dev/null
+}
+
 __hopline_start() {
     local -
     set +a
@@ -84,6 +90,7 @@ __hopline_start() {
         esac
         [ -z "$__hopline_alias" ] || eval "alias $__hopline_alias"
     done
+    case $(type cd) in *builtin*) eval 'cd() { __hopline_cd "$@"; }' ;; esac
     alias "__run_${__hopline_nonce%????????????????}"='{ __hopline_fetch && :; } 2>/dev/null;'\
 ' eval "$__hopline_command"; { __hopline_install && :; } 2>/dev/null'
     alias exec='"$({ __hopline_exec; } 2>/dev/null)"'
