@@ -14,10 +14,42 @@ fn assert_everything_is_refused(hopline: &Hopline, hop: &str) {
     assert!(!hopline.cwd().join("ran").exists());
 }
 
+/// A person's login is left to its server's own timeouts, as with `ssh`. This stands in for those.
+#[track_caller]
+fn end_logins_once_nothing_else_is_left(baseline: &Baseline, hosts: &[Host]) {
+    let is_login = |trace: &String| {
+        let command = trace.splitn(4, ' ').nth(3).unwrap_or_default().trim_end();
+        let is_server =
+            ["sshd: ", "sshd-session: ", "dropbear -s "].map(|s| command.starts_with(s));
+        trace.contains(": process ")
+            && (is_server.contains(&true) && !command.contains("root")
+                || matches!(command, "-bash --posix" | "-sh" | "cat"))
+    };
+    let logins = eventually_within(Duration::from_secs(90), || match baseline.leftovers() {
+        left if left.iter().all(is_login) => Ok(left),
+        left => Err(left.join("\n")),
+    });
+    for host in hosts {
+        let here = format!("{}: process ", host.name);
+        let pids = logins.iter().filter_map(|trace| trace.strip_prefix(&here)?.split(' ').next());
+        host.root(&format!("kill -HUP {} || :", pids.collect::<Vec<_>>().join(" ")));
+    }
+}
+
 /// The one slow test: it waits out the keepalives and then the heartbeats, on every kind of link.
+/// Meanwhile another daemon sleeps.
 #[test]
-fn a_silent_cut_is_noticed_named_and_leaves_nothing() {
-    let baseline = Baseline::take(&[BASTION, APP, DB, BUSYBOX, NOFORWARD, BOOKWORM]);
+fn a_silent_cut_leaves_nothing_of_ours_and_a_sleep_keeps_the_login() {
+    let helpers = || [CERTS.runs("hopline"), CERTS.runs("sftp-server")];
+    let sleeper = Hopline::new().walk(&["ssh certs", "cd /etc; kept=yes"]);
+    let (daemon, mount) = (sleeper.daemon().expect("a daemon"), sleeper.mount());
+    assert_eq!(std::fs::read(mount.join("etc/hostname")).unwrap(), b"certs\n");
+    let sleep = LAPTOP.change(&format!("kill -STOP {daemon}"), &format!("kill -CONT {daemon}"));
+    let offline = LAPTOP.cut(CERTS);
+    assert_eq!(helpers(), [true; 2]);
+
+    let hosts = [BASTION, APP, DB, BUSYBOX, NOFORWARD, BOOKWORM];
+    let baseline = Baseline::take(&hosts);
     let hopline = Hopline::new();
     let routes = [
         ("main", &["ssh bastion", "ssh app", "ssh db"][..], "ops@bastion"),
@@ -44,8 +76,16 @@ fn a_silent_cut_is_noticed_named_and_leaves_nothing() {
     }
     seat.expect_modes(|now| !now.intersects(modes));
     assert_everything_is_refused(&hopline, "ops@bastion");
-    baseline.assert_restored_within(Duration::from_secs(90));
+
+    wait_until("the sleeper's helpers are gone", || helpers() == [false; 2]);
+    drop((offline, sleep));
+    end_logins_once_nothing_else_is_left(&baseline, &hosts);
+    baseline.assert_restored();
     drop(cuts);
+
+    assert_eq!(sleeper.run("echo $kept"), "yes");
+    assert_eq!(sleeper.exec("uname -n; pwd"), "certs\n/etc");
+    assert_eq!(std::fs::read(mount.join("etc/hostname")).unwrap(), b"certs\n");
 }
 
 #[test]

@@ -6,6 +6,33 @@
 #
 # sshd would take hours to notice a silent cut. So the watchdog ends the server's process for this
 # one connection, which ends every session on it. It does so only while this shell still waits.
+#
+# But a cut looks like a laptop that sleeps, and a person's login should outlast that. So on an idle
+# connection only SFTP and the waiting shells are ended. Those are known by their descriptor 9.
+
+# Ends SFTP and succeeds, if all else is waiting shells and terminals that run nothing as another user.
+# shellcheck disable=SC2013,SC2046,SC2086
+hopline_idle() {
+    terminals='' servers=''
+    for pid in $(grep -ls "^PPid:.$PPID\$" /proc/[0-9]*/status | cut -d/ -f3); do
+        set -- $(sed 's/.*) //' "/proc/$pid/stat")
+        if [ "${5:-0}" != 0 ]; then
+            terminals=1
+            for file in "/proc/$6/stat" $(grep -ls ") . [0-9]* [0-9]* $4 " /proc/[0-9]*/stat); do
+                # shellcheck disable=SC3067
+                [ -O "$file" ] || return
+            done
+        elif [ ! -e "/proc/$pid/fd/9" ]; then
+            case $(tr '\0' ' ' <"/proc/$pid/cmdline") in
+            '') ;;
+            *sftp-server* | *@internal-sftp*) servers="$servers $pid" ;;
+            *) return 1 ;;
+            esac
+        fi
+    done
+    [ "$terminals" ] && { kill $servers || :; }
+}
+
 while
     (
         # An earlier $! was the last watchdog, which is gone.
@@ -15,6 +42,7 @@ while
         wait $! || exit
         trap '' TERM
         kill -0 $$ || exit
+        [ "$2" = owned ] && hopline_idle && set --
         case $2:$PPID:$(cat "/proc/$PPID/comm" || ps -o comm= -p "$PPID") in
         *:1:*) ;;
         owned:*:sshd | owned:*:sshd-session) kill "$PPID" ;;
@@ -26,6 +54,7 @@ while
     IFS= read -r hopline || hopline='exit'
     { kill $! && wait $!; } 2>/dev/null
     [ -z "$hopline" ]
-do :; done
+do :; done 9</dev/null
+unset -f hopline_idle
 set --
 eval "$hopline"

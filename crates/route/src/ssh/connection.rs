@@ -1,7 +1,7 @@
 //! An authenticated connection: its channels and its keepalives.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use russh::client::{Handle, Msg};
@@ -14,6 +14,12 @@ use super::{Channel, Handshake};
 use crate::fate::Fate;
 use crate::sessions::Transport;
 use crate::{Link, LinkError, LinkKind, Stream};
+
+/// A timer that is late by this much has been through a sleep.
+const SLEEP: Duration = Duration::from_secs(20);
+/// What a server sent during a sleep holds up its answers until TCP sends that again, which Linux
+/// does at least every two minutes.
+const WAKING_TIME: Duration = Duration::from_secs(125);
 
 /// `ServerAliveInterval` and `ServerAliveCountMax`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +82,13 @@ impl Connection {
         let mut unanswered = 0;
         let mut since = *last_heard.borrow_and_update();
         loop {
+            let before = SystemTime::now();
             sleep_until(since + keepalive.interval).await;
+            if before.elapsed().is_ok_and(|passed| passed > keepalive.interval + SLEEP) {
+                last_heard.mark_unchanged();
+                _ = self.handle.send_keepalive(true).now_or_never();
+                _ = timeout(WAKING_TIME, last_heard.changed()).await;
+            }
             if unanswered >= keepalive.count {
                 // The silence may be that of a link further out, which then takes the blame.
                 let asked = Instant::now();
