@@ -30,6 +30,20 @@ fn too_few_sessions_is_pending_and_the_terminal_works() {
 }
 
 #[test]
+fn so_it_is_on_a_delegated_hop() {
+    for limit in [2, 3] {
+        let sshd = BASTION.sshd(&format!("MaxSessions {limit}"));
+        let hopline = Hopline::new();
+        let entry = hopline.call(&["run", &format!("ssh -o IPQoS=ef {}", sshd.destination())]);
+        if limit == 2 {
+            entry.refused("MaxSessions");
+        }
+        assert_eq!(hopline.exec("uname -n"), if limit == 2 { "laptop" } else { "bastion" });
+        assert_eq!(ask(&mut hopline.attach(), "uname -n"), "bastion");
+    }
+}
+
+#[test]
 fn an_unread_flood_delays_nothing_and_stops_at_its_window() {
     let hopline = Hopline::new().walk(&["ssh bastion", "ssh app"]);
     let mut flood = hopline.command(&["exec", "exec yes flood"]);

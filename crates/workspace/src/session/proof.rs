@@ -145,7 +145,12 @@ impl Proof {
                 let made = delegation.link(pin.as_ref()).await;
                 let (link, pin) = made.map_err(|error| error.to_string())?;
                 self.hand_over(&link, Some(pin));
-                (link.clone(), check(&link, async { Ok(account.await?.uid) }).await?)
+                // A shell must be had while SFTP runs, or the two may have taken turns in a master's
+                // one free session. It starts meanwhile, so this takes no longer.
+                link.warm();
+                let sftp = check_files(&link).await?;
+                check_commands(&link, async { Ok(account.await?.uid) }).await?;
+                (link, sftp)
             }
             Approach::Sidecar(sidecar, parent) => {
                 let Account { uid, user, sidecar: report } = account.await?;
