@@ -28,8 +28,9 @@ services:
       CHECKOUT: ${FLEET_CHECKOUT}
     # FUSE, and TUN for the benchmark's delay.
     device_cgroup_rules: ["c 10:229 rwm", "c 10:200 rwm"]
-    # The delay hands the laptop its own packets back, to be sent on.
     sysctls:
+      net.ipv6.conf.lo.disable_ipv6: 0
+      # The delay hands the laptop its own packets back, to be sent on.
       net.ipv4.conf.all.rp_filter: 0
       net.ipv4.conf.default.rp_filter: 0
       net.ipv4.conf.default.accept_local: 1

@@ -51,6 +51,9 @@ pub(crate) async fn dial(
 ) -> Result<Stream, LinkError> {
     let addresses = tokio::net::lookup_host((host, port)).await.map_err(unreachable)?;
     let addresses: Vec<_> = addresses.filter(family.unwrap_or(|_| true)).collect();
+    if addresses.is_empty() {
+        return Err(LinkError::Unreachable("Address family for hostname not supported".into()));
+    }
     let socket = TcpStream::connect(addresses.as_slice()).await.map_err(unreachable)?;
     socket.set_nodelay(true)?;
     #[cfg(target_os = "linux")]

@@ -33,6 +33,36 @@ fn an_ipv6_literal_is_followed_from_a_remote_parent() {
 }
 
 #[test]
+fn ipv6_is_followed_in_each_spelling_and_its_keys_are_saved_as_ssh_saves_them() {
+    let own = "cat /home/dev/.ssh/id_ed25519.pub | append_ssh_file dev authorized_keys";
+    let _keys = LAPTOP.change(own, "rm /home/dev/.ssh/authorized_keys");
+    let sshd = LAPTOP.sshd("ListenAddress ::1");
+    let port = sshd.port;
+    let mut both = SideBySide::new();
+    let known =
+        "-o StrictHostKeyChecking=accept-new -o HashKnownHosts=no -o UserKnownHostsFile=$SEAT";
+    for address in [
+        format!("-p {port} ::1"),
+        format!("-6 -p {port} dev@0:0::1"),
+        format!("-6 -p {port} localhost"),
+    ] {
+        both.visit(&format!("{known} {address}"), &[], "dev@laptop");
+    }
+    assert!(both.same("cat $SEAT").starts_with(&format!("[::1]:{port} ssh-ed25519 ")));
+    both.fails(&format!("-4 -p {port} localhost"), &[], "Connection refused");
+    both.fails(&format!("-4 -p {port} ::1"), &[], "Could not resolve hostname ::1");
+    both.fails("-6 127.0.0.1", &[], "Could not resolve hostname 127.0.0.1");
+
+    let _config = LAPTOP
+        .ssh_config("Host ::1 localhost\n StrictHostKeyChecking no\n UserKnownHostsFile /dev/null");
+    both.enter(&format!("-J [::1]:{port} -p {port} localhost"), &[], "dev@laptop", IN_PROCESS);
+    both.enter(&format!("-p {port} ::1"), &[], "dev@laptop", IN_PROCESS);
+    both.enter(&format!("-6 -p {port} ::1"), &[], "dev@laptop", DELEGATED);
+    assert_eq!(both.hopline.status()["active"]["uri"], "ssh://dev@[::1]/home/dev");
+    assert_eq!(both.hopline.call(&["read", "ssh://dev@[::1]/etc/hostname"]).ok(), "laptop");
+}
+
+#[test]
 fn verbosity_and_remarks_on_the_arguments_are_shown() {
     let sshd = BASTION.sshd("Banner /etc/hostname");
     let mut both = SideBySide::new();
