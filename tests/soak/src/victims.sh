@@ -4,14 +4,19 @@ for process in /proc/[0-9]*; do
     { read -r pid name _ parent _ _ terminal _ <"$process/stat"; } 2>/dev/null || continue
     case $name in
     '(sshd'* | '(dropbear)')
-        # A sidecar descends from a shell, and any other server from the listener alone.
-        found=KillServers
-        [ "$parent" != 1 ] || continue
         # Without its privileged half a connection goes on, and fails at some later time.
         ! grep -q -F '[priv]' "$process/cmdline" || continue
-        while { read -r _ name _ parent _ <"/proc/$parent/stat"; } 2>/dev/null && [ "$parent" != 0 ]; do
-            case $name in '(sshd'* | '(dropbear)') ;; *) found=KillSidecars ;; esac
+        # The host's own servers descend from its listener, by way of servers alone.
+        top=$pid
+        while [ "$parent" != 1 ] && grep -q -x -E 'sshd.*|dropbear' "/proc/$parent/comm"; do
+            top=$parent
+            read -r _ _ _ parent _ <"/proc/$top/stat" || continue 2
         done
+        found=KillSidecars
+        if [ "$parent" = 1 ] && grep -q -E '\[listener\]|/etc/dropbear' "/proc/$top/cmdline"; then
+            [ "$top" != "$pid" ] || continue
+            found=KillServers
+        fi
         ;;
     '(sftp-server)') found=KillSftp ;;
     '(bash)' | '(sh)')
