@@ -7,6 +7,7 @@ use std::{fs, io};
 use globset::Glob;
 use hopline_workspace::Error;
 use hopline_workspace::risk::Risk;
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// These take a task as their only argument.
@@ -48,7 +49,12 @@ pub struct Config {
 struct RouteRule {
     #[serde(rename = "match")]
     pattern: RoutePattern,
+    #[serde(deserialize_with = "in_any_case")]
     policy: Policy,
+}
+
+fn in_any_case<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Policy, D::Error> {
+    Policy::deserialize(String::deserialize(deserializer)?.to_lowercase().into_deserializer())
 }
 
 /// Stops between `>`. A host can name the next stop as it likes, so a wildcard stays within its
@@ -59,9 +65,12 @@ struct RoutePattern(Vec<Option<globset::GlobMatcher>>);
 impl<'de> Deserialize<'de> for RoutePattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?.to_lowercase();
+        // A route that is pasted from `hopline status` has each stop's kind after it.
+        let kinds = ["(hop)", "(delegated hop)", "(switch)"];
+        let text = kinds.iter().fold(text, |text, kind| text.replace(kind, ""));
         let stop = |stop: &str| match stop.trim() {
             "**" => Ok(None),
-            stop if stop.contains('@') => {
+            stop if stop.split_once('@').is_some_and(|(_, host)| !host.contains(' ')) => {
                 let glob = Glob::new(&stop.replace('[', r"\[").replace(']', r"\]"));
                 Ok(Some(glob.map_err(|error| error.to_string())?.compile_matcher()))
             }
@@ -158,10 +167,17 @@ mod tests {
     }
 
     #[test]
+    fn a_route_may_be_pasted_from_the_status_and_a_policy_written_in_any_case() {
+        let rule = "[[route]]\nmatch = 'dba@db (delegated hop) > root@db (switch)'\npolicy = 'Ask'";
+        assert_eq!(policy(rule, &["dba@db", "root@db"]), Policy::Ask);
+    }
+
+    #[test]
     fn a_mistake_is_reported_with_its_line() {
         for (text, start) in [
             ("[[route]]\nmatch = '**'\npolicy = 'never'", "line 3: unknown variant `never`"),
             ("\n[[route]]\nmatch = 'db'\npolicy = 'ask'", "line 3: `db` is not a stop"),
+            ("[[route]]\nmatch = 'a@b -> c@d'\npolicy = 'ask'", "line 2: `a@b -` is not a stop"),
             ("# mine\npolcy = 'ask'", "line 2: unknown field `polcy`"),
         ] {
             let problem = Config::parse(text).unwrap_err();
