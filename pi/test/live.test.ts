@@ -115,6 +115,25 @@ test("live terminals under sudo -i", async (t) => {
     await eventually(async () => lacks(await root("bastion", "ps -e -o args="), "http.server"));
   });
 
+  await t.test("wake-ups pause after five turns with no word from the person", async () => {
+    const start = { command: "cat <>go", mode: "dispatch" };
+    let turn = await (await pi.ask("Listen")).call(["terminal_start", start]);
+    const id = idIn(turn.results.join());
+    turn = await turn.call(["monitor_start", { terminal: id, cooldown: 0 }]);
+    for (const count of [1, 2, 3, 4, 5]) {
+      await pi.finish(turn, `Before ${count}.`);
+      await release(`ring-${count}`);
+      turn = await pi.model.next();
+      holds(turn.news, `> ring-${count}`);
+    }
+    await pi.finish(turn, "Five.");
+    await release("ring-6");
+    await pi.see("Wake-ups are paused");
+    turn = await pi.ask("Enough");
+    holds(turn.news, "> ring-6", "Enough");
+    await pi.finish(await turn.call(["terminal_close", { id }]), "Closed.");
+  });
+
   await t.test("the person attaches to a tmux session on the host", async (t) => {
     t.after(() => root("bastion", "tmux kill-session -t =shared"));
     await root("bastion", "tmux new-session -d -s shared 'echo in-tmux; exec sleep 600'");
