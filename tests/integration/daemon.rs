@@ -85,3 +85,10 @@ fn stopping_the_daemon_ends_its_shells_and_removes_its_socket() {
     assert_eq!(socket(&hopline), PathBuf::new());
     assert_eq!(hopline.daemon(), None);
 }
+
+#[test]
+fn a_home_too_deep_for_a_socket_is_refused_with_the_remedy() {
+    let answer = Hopline::new().sh("HOPLINE_HOME=$PWD/$(printf %0110d 0) hopline --json status");
+    let error = answer.json()["error"].to_string();
+    assert!(error.contains("set HOPLINE_HOME to a shorter one"), "{error}");
+}

@@ -25,6 +25,6 @@ pub use session::{
     Snapshot, Standing, Status, Stay, Summary, Terminal, Typist, Unread, Until, Viewer, Waited,
     Wanted, changing_workspace, local_user,
 };
-pub use terminals::{Lease, Terminals};
+pub use terminals::{DEFAULT_TERMINAL, Lease, Terminals};
 pub use text::{ByteString, printable};
 pub use workspace::{Expect, Workspace};

@@ -14,6 +14,9 @@ use crate::session::{Launch, Leftovers, Status, Terminal, Wanted};
 use crate::store::Store;
 use crate::{Error, Expect, Workspace, printable};
 
+/// The terminal that is meant when none is named.
+pub const DEFAULT_TERMINAL: &str = "main";
+
 const MAX_TERMINALS: usize = 128;
 
 pub(crate) struct Services {
@@ -93,9 +96,8 @@ impl Terminals {
         self.by_name.lock().await.get(name).cloned().ok_or_else(|| match self.orphan(name) {
             Some(orphan) => orphan.refusal(),
             None => {
-                let name = printable(name);
-                let message =
-                    format!("there is no terminal named {name}; start one with `hopline`");
+                let (name, remedy) = (printable(name), how_to_start(name));
+                let message = format!("there is no terminal named {name}; {remedy}");
                 Error::new(Error::NOT_FOUND, message)
             }
         })
@@ -231,4 +233,11 @@ fn admit_name(name: &str, by_name: &BTreeMap<String, Terminal>) -> Result<(), Er
         return Ok(());
     };
     Err(Error::new(Error::INVALID, problem))
+}
+
+pub(crate) fn how_to_start(name: &str) -> String {
+    match name {
+        DEFAULT_TERMINAL => "start one with `hopline`".to_owned(),
+        _ => format!("start one with `hopline -t {}`", printable(name)),
+    }
 }

@@ -34,7 +34,7 @@ pub fn misuse(error: &clap::Error, arguments: &[OsString]) -> Error {
         cause.retain(|line| !line.starts_with("tip: to pass"));
         cause.push("(quote the whole command, as one argument)");
     }
-    let cause = cause.join(" ");
+    let cause = cause.join(" ").replace(" tip: ", "; ");
     Error::new("usage", format!("{}; see `{name} --help`", cause.trim_start_matches("error: ")))
 }
 

@@ -20,14 +20,14 @@ use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand};
-use hopline_workspace::{Error, Expect, WorkspaceId, printable};
+use hopline_workspace::{DEFAULT_TERMINAL, Error, Expect, WorkspaceId, printable};
 use serde::Serialize;
 use serde_json::json;
 
 use self::help::examples;
 use crate::client::Client;
 use crate::home::Home;
-use crate::ops::{DEFAULT_TERMINAL, Operation, Target};
+use crate::ops::{Operation, Target};
 
 const TIMED_OUT: u8 = 124;
 /// The status of Hopline's own failures, which a command's own is unlikely to be.
@@ -35,6 +35,8 @@ const FAILURE: u8 = 125;
 /// The status of a program that SIGPIPE has ended.
 const READER_GONE: u8 = 141;
 const BROKEN_PIPE: &str = "broken_pipe";
+/// In help, the options of every command come after a command's own.
+const LAST: usize = 100;
 
 /// Your coding agent follows your terminal through ssh and sudo.
 ///
@@ -49,11 +51,12 @@ const BROKEN_PIPE: &str = "broken_pipe";
 ]))]
 struct Arguments {
     /// Print JSON, errors too
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = LAST)]
     json: bool,
 
     /// The terminal to use [default: main]
     #[arg(short, long, global = true, value_name = "NAME", env = "HOPLINE_TERMINAL")]
+    #[arg(display_order = LAST)]
     terminal: Option<String>,
 
     #[command(subcommand)]
@@ -108,7 +111,12 @@ impl Verb {
             Self::History(verb) => verb.run(cli).await,
             Self::Term(verb) => verb.run(cli).await,
             Self::Supervise(verb) => verb.run(cli).await,
-            Self::Mcp => crate::mcp::serve(&cli.home, &cli.terminal).await.map(|()| 0),
+            Self::Mcp => {
+                if console::is_interactive() {
+                    note("this waits for an MCP client; see `hopline mcp --help`. Ctrl+C stops");
+                }
+                crate::mcp::serve(&cli.home, &cli.terminal).await.map(|()| 0)
+            }
             Self::Setup(verb) => verb.run(cli).await,
             Self::Server(verb) => verb.run(cli).await,
         }

@@ -6,6 +6,7 @@ mod process;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
+use std::os::unix::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -133,6 +134,10 @@ fn take_over(home: &Home) -> Result<Option<File>, Error> {
 fn listen(home: &Home) -> Result<UnixListener, Error> {
     home.prepare()?;
     let (socket, signpost) = (home.socket(), home.signpost());
+    if SocketAddr::from_pathname(&socket).is_err() {
+        let cause = "too long a path for a socket; set HOPLINE_HOME to a shorter one";
+        return Err(home::failed(&socket, io::Error::other(cause)));
+    }
     let bind = || -> io::Result<UnixListener> {
         _ = fs::remove_file(&socket);
         _ = fs::remove_file(&signpost);

@@ -21,10 +21,10 @@ impl Operation for Examine {
 
     async fn serve(self, daemon: &Daemon, _: Call) -> Result<Vec<Finding>, Error> {
         let mut findings = doctor::local(&self.shell).await;
-        findings.push(Finding::new(
-            "config",
-            daemon.agents.config().map(|_| daemon.home.config.display()),
-        ));
+        let path = &daemon.home.config;
+        let absent = if path.exists() { "" } else { " does not exist, so the defaults apply" };
+        let config = daemon.agents.config().map(|_| format!("{}{absent}", path.display()));
+        findings.push(Finding::new("config", config));
         let workspace = daemon.terminals.workspace(&self.terminal, Expect::default()).await;
         findings.push(Finding::new(
             "workspace",

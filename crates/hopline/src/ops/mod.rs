@@ -12,7 +12,7 @@ pub mod share;
 pub mod term;
 pub mod terminal;
 
-use hopline_workspace::{Error, Expect, Workspace};
+use hopline_workspace::{DEFAULT_TERMINAL, Error, Expect, Workspace};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,8 +20,6 @@ use serde_json::Value;
 use self::server::{HOW_TO_UPGRADE, VERSION};
 use crate::daemon::{Call, Daemon};
 use crate::wire::{self, PROTOCOL};
-
-pub const DEFAULT_TERMINAL: &str = "main";
 
 pub trait Operation: Serialize + DeserializeOwned + Send {
     const METHOD: &str;

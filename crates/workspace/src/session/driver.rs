@@ -22,6 +22,7 @@ use super::{INPUT_CREDIT, Launch, Mailbox, Task, Terminal};
 use crate::machine::{Effect, Event, LevelId, Machine};
 use crate::store::Trail;
 use crate::terminals::Services;
+use crate::terminals::how_to_start;
 use crate::{Error, Expect, Workspace, printable};
 
 pub(super) enum Occupant {
@@ -203,7 +204,7 @@ impl Driver {
             return Ok(());
         }
         let message =
-            format!("the shell of terminal {} has exited; start one with `hopline`", self.name);
+            format!("the shell of terminal {} has exited; {}", self.name, how_to_start(&self.name));
         Err(Error::new(Error::NOT_FOUND, message))
     }
 

@@ -20,6 +20,7 @@ const PATHS: &str = "A path is in the Active Workspace, a quoted '~' too; file:/
 
 #[derive(Subcommand)]
 pub enum Verb {
+    #[command(alias = "cat")]
     Read(content::Read),
     Write(content::Write),
     Edit(content::Edit),
