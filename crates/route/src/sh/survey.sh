@@ -39,7 +39,11 @@ ssh -G -F /dev/null hopline 2>/dev/null </dev/null | {
         certificatefile:*) key "$value" ;;
         *knownhostsfile:*) for file in $value; do text "$file"; done ;;
         controlpath:*) ssh -O check "$@" 2>/dev/null </dev/null && section master ;;
-        gssapiauthentication:yes) klist -s 2>/dev/null </dev/null && section ticket ;;
+        gssapiauthentication:yes)
+            # A login can be given a ticket on a host that has no klist.
+            klist -s 2>/dev/null </dev/null
+            case $?:${KRB5CCNAME-} in 0:* | 127:?*) section ticket ;; esac
+            ;;
         esac
     done
     exit 0
