@@ -107,7 +107,7 @@ impl History {
                     false => ops::Forget::Indexes(indexes),
                 };
                 let count = cli.call(&forget).await?.forgotten;
-                cli.show(&json!({"ok": true, "forgotten": count}), |_| format!("forgot {count}\n"))
+                cli.succeed(json!({"forgotten": count}), &format!("forgot {count}\n"))
             }
         }
     }

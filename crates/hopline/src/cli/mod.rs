@@ -1,5 +1,6 @@
 //! The command line: arguments in, text or JSON and an exit status out.
 
+mod approve;
 mod console;
 mod exec;
 mod files;
@@ -156,6 +157,17 @@ impl Cli {
     /// Prints a result: as JSON under `--json`, and otherwise the lines that `text` makes.
     fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<u8, Error> {
         if self.json { print_json(value) } else { print(text(value).as_bytes()) }.map(|()| 0)
+    }
+
+    /// Prints the fields of `result` with `"ok": true` under `--json`, and otherwise `text`.
+    fn succeed(&self, result: impl Serialize, text: &str) -> Result<u8, Error> {
+        #[derive(Serialize)]
+        struct Success<T> {
+            ok: bool,
+            #[serde(flatten)]
+            result: T,
+        }
+        self.show(&Success { ok: true, result }, |_| text.to_owned())
     }
 }
 

@@ -37,25 +37,25 @@ impl Verb {
             Self::Start => Some(cli.client().await?),
             _ => Client::running(&cli.home).await,
         };
-        let stopped = json!({"ok": true, "running": false, "pid": null});
+        let stopped = json!({"running": false, "pid": null});
         match (self, client) {
             (Self::Stop, client) => {
                 if let Some(client) = client {
                     // The only answer is the end of the connection.
                     _ = client.call(&Stop {}).await;
                 }
-                cli.show(&stopped, |_| String::new())
+                cli.succeed(stopped, "")
             }
-            (_, None) => cli
-                .show(&stopped, |_| "stopped\n".to_owned())
-                .map(|_| u8::from(!super::term::is_our_name())),
+            (_, None) => {
+                cli.succeed(stopped, "stopped\n").map(|_| u8::from(!super::term::is_our_name()))
+            }
             (_, Some(client)) => {
                 let daemon = client.call(&Describe {}).await?;
                 daemon.difference().inspect(|text| note(text));
                 let mut answer = wire::to_json(&daemon)?;
-                (answer["ok"], answer["running"]) = (true.into(), true.into());
+                answer["running"] = true.into();
                 let (pid, version, log) = (daemon.pid, daemon.version, printable(daemon.log));
-                cli.show(&answer, |_| format!("running: version {version}, pid {pid}, log {log}\n"))
+                cli.succeed(answer, &format!("running: version {version}, pid {pid}, log {log}\n"))
             }
         }
     }

@@ -54,5 +54,5 @@ async fn doctor(cli: &Cli) -> Result<u8, Error> {
     let row = |Finding { check, ok, detail }: &Finding| {
         format!("{:4}{check:12}{detail}\n", if *ok { "ok" } else { "no" })
     };
-    cli.show(&json!({"ok": true, "checks": findings}), |_| findings.iter().map(row).collect())
+    cli.succeed(json!({"checks": findings}), &findings.iter().map(row).collect::<String>())
 }

@@ -9,11 +9,10 @@ use clap::{Args, Subcommand};
 use hopline_route::PtySize;
 use hopline_terminal::keys;
 use hopline_workspace::{Error, Signal, Summary, Wanted, printable};
-use serde::Serialize;
 use serde_json::json;
 
 use super::help::examples;
-use super::{Cli, Pin, TIMED_OUT, console, milliseconds, note, print, print_json};
+use super::{Cli, Pin, TIMED_OUT, console, milliseconds, note, print};
 use crate::ops::{Target, term as ops};
 use crate::wire;
 
@@ -96,7 +95,7 @@ impl Verb {
             Self::Exec { id, line, wait } => {
                 cli.call(&ops::Exec { id: id.clone(), command: line.into() }).await?;
                 if wait == 0 {
-                    return quietly(cli, &json!({"submitted": true}));
+                    return cli.succeed(json!({"submitted": true}), "");
                 }
                 tokio::time::sleep(Duration::from_millis(wait)).await;
                 screen(cli, id).await
@@ -105,17 +104,17 @@ impl Verb {
             Self::Write(verb) => verb.run(cli).await,
             Self::Screen { id } => screen(cli, id).await,
             Self::Signal { id, signal } => {
-                quietly(cli, &cli.call(&ops::Signal { id, signal }).await?)
+                cli.succeed(cli.call(&ops::Signal { id, signal }).await?, "")
             }
             Self::Resize { id, rows, cols } => {
                 let size = cli.call(&ops::Resize { id, rows, cols }).await?;
-                answer(cli, &size, format!("{}x{}\n", size.cols, size.rows))
+                cli.succeed(size, &format!("{}x{}\n", size.cols, size.rows))
             }
             Self::Wait(verb) => verb.run(cli).await,
             Self::List => {
                 cli.show(&cli.call(&ops::List {}).await?, |all| all.iter().map(describe).collect())
             }
-            Self::Stop { id } => quietly(cli, &cli.call(&ops::Stop { id }).await?),
+            Self::Stop { id } => cli.succeed(cli.call(&ops::Stop { id }).await?, ""),
         }
     }
 }
@@ -170,7 +169,7 @@ impl Start {
             },
         };
         let started = cli.call(&start).await?;
-        answer(cli, &started, format!("{}\n", started.id))
+        cli.succeed(&started, &format!("{}\n", started.id))
     }
 }
 
@@ -218,7 +217,7 @@ impl Write {
             Ok(text) if self.raw => ops::Input::Bytes(text.into()),
             Ok(text) => ops::Input::Bytes(keys::unescape(&text).into()),
         };
-        quietly(cli, &cli.call(&ops::Write { id: self.id, input }).await?)
+        cli.succeed(cli.call(&ops::Write { id: self.id, input }).await?, "")
     }
 }
 
@@ -255,11 +254,8 @@ impl Wait {
         let Self { id, regex, ignore_case, exit, quiet: quiet_ms, timeout: timeout_ms } = self;
         let waited =
             cli.call(&ops::Wait { id, regex, ignore_case, exit, quiet_ms, timeout_ms }).await?;
-        answer(
-            cli,
-            &waited,
-            waited.text.as_ref().map(|text| format!("{text}\n")).unwrap_or_default(),
-        )?;
+        let text = waited.text.as_ref().map(|text| format!("{text}\n")).unwrap_or_default();
+        cli.succeed(&waited, &text)?;
         let (status, why) = match waited {
             ops::Waited { matched: true, .. } => return Ok(0),
             ops::Waited { timed_out: true, .. } => (TIMED_OUT, "the wait timed out"),
@@ -280,7 +276,7 @@ fn signal(name: &str) -> Result<Signal, String> {
 
 async fn screen(cli: &Cli, id: String) -> Result<u8, Error> {
     let snapshot = cli.call(&ops::Screen { id }).await?;
-    answer(cli, &snapshot, format!("{}\n", snapshot.screen))
+    cli.succeed(&snapshot, &format!("{}\n", snapshot.screen))
 }
 
 async fn read(cli: &Cli, read: ops::Read) -> Result<u8, Error> {
@@ -288,7 +284,7 @@ async fn read(cli: &Cli, read: ops::Read) -> Result<u8, Error> {
     if cli.json {
         // Scripts expect a string, whatever the bytes.
         unread.output = String::from_utf8_lossy(&unread.output).into_owned().into_bytes().into();
-        return quietly(cli, &unread);
+        return cli.succeed(unread, "");
     }
     if unread.dropped > 0 {
         note(&format!(
@@ -308,17 +304,6 @@ fn describe(terminal: &Summary) -> String {
     };
     let (pid, shell) = (terminal.pid.unwrap_or_default(), printable(&terminal.shell));
     format!("{id}  pid={pid}  {shell}  {cols}x{rows}  {uri}  {state}\n")
-}
-
-/// Prints a reply with `"ok": true` under `--json`, and otherwise `text`.
-fn answer(cli: &Cli, reply: &impl Serialize, text: String) -> Result<u8, Error> {
-    let mut reply = wire::to_json(reply)?;
-    reply["ok"] = true.into();
-    if cli.json { print_json(&reply) } else { print(text.as_bytes()) }.map(|()| 0)
-}
-
-fn quietly(cli: &Cli, reply: &impl Serialize) -> Result<u8, Error> {
-    answer(cli, reply, String::new())
 }
 
 pub fn is_our_name() -> bool {

@@ -4,9 +4,9 @@
 //! markers, markers into events for the state machine, and starts tasks for what takes time. Those
 //! tasks, and callers through a [`Terminal`], reach it by posting closures to its mailbox.
 
+mod automation;
 mod boot;
 mod display;
-mod drive;
 mod driver;
 mod echo;
 mod enter;
@@ -39,8 +39,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio_util::task::TaskTracker;
 
+pub use self::automation::{Activity, Snapshot, Summary};
 pub use self::display::Viewer;
-pub use self::drive::{Activity, Snapshot, Summary};
 use self::driver::{Driver, Occupant};
 pub use self::feed::{Feed, Standing, Stay};
 use self::keyboard::Input;

@@ -12,7 +12,7 @@ use regex::Regex;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use super::drive::Activity;
+use super::automation::Activity;
 use super::driver::Driver;
 use super::{Terminal, stopped};
 use crate::Error;

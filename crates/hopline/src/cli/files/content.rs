@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{examples, print_lines, print_success, readable, subject, warn};
+use super::{examples, print_lines, readable, subject, warn};
 use crate::cli::{Cli, Pin, console, print};
 use crate::client::Received;
 use crate::ops::files as ops;
@@ -79,9 +79,9 @@ impl Read {
             Ok(text) => ("utf-8", text),
             Err(other) => ("base64", data_encoding::BASE64.encode(other.as_bytes())),
         };
-        print_success(json!({
+        cli.succeed(json!({
             "content": content, "encoding": encoding, "size": file.size, "version": file.version,
-        }))
+        }), "")
     }
 }
 
@@ -136,7 +136,7 @@ impl Write {
             Err(error) = sending => return Err(error),
             written = exchange.finish() => written?,
         };
-        if cli.json { print_success(written) } else { Ok(0) }
+        cli.succeed(written, "")
     }
 }
 
@@ -179,7 +179,7 @@ impl Edit {
         let mut edited = cli.call(&ops::Edit { subject, edits, if_version }).await?;
         if cli.json {
             edited.diff = readable(&edited.diff);
-            return print_success(edited);
+            return cli.succeed(edited, "");
         }
         // The CR of a CRLF file is part of a patch, and only noise to a person.
         if io::stdout().is_terminal() {
@@ -259,7 +259,7 @@ impl Cp {
         };
         bar.finish_and_clear();
         if cli.json {
-            return print_success(copied);
+            return cli.succeed(copied, "");
         }
         warn(copied.warnings);
         Ok(0)

@@ -8,7 +8,7 @@ use hopline_workspace::{ByteString, Error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{examples, print_lines, print_success, readable, subject, warn};
+use super::{examples, print_lines, readable, subject, warn};
 use crate::cli::{Cli, Pin, TIMED_OUT};
 use crate::client::Received;
 use crate::ops::Operation;
@@ -45,7 +45,7 @@ fn show<T: Serialize>(
         listed: &'a Listed,
     }
     if cli.json {
-        print_success(Answer { results: [(key, results)].into(), listed: &listed })?;
+        cli.succeed(Answer { results: [(key, results)].into(), listed: &listed }, "")?;
     } else {
         print_lines(results.iter().map(line))?;
         warn(&listed.warnings);
@@ -117,7 +117,7 @@ impl Stat {
         let stat = ops::Stat { subject: subject(cli, &self.pin, self.path), follow: self.follow };
         let status = cli.call(&stat).await?;
         if cli.json {
-            return print_success(status);
+            return cli.succeed(status, "");
         }
         let entry = &status.entry;
         let Entry { user, uid, group, gid, .. } = entry;

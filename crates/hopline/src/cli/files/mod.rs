@@ -11,9 +11,8 @@ use std::io::{self, IsTerminal, Write};
 use bstr::ByteSlice;
 use clap::Subcommand;
 use hopline_workspace::{ByteString, Error, printable};
-use serde::Serialize;
 
-use super::{Cli, Pin, console, help, print, print_json};
+use super::{Cli, Pin, console, help, print};
 use crate::ops::files::Subject;
 
 const PATHS: &str = "A path is in the Active Workspace, a quoted '~' too; file:///PATH is local.";
@@ -52,17 +51,6 @@ fn examples(lines: &[&str]) -> String {
 
 fn subject(cli: &Cli, pin: &Pin, path: OsString) -> Subject {
     Subject { target: cli.target(pin), path: path.into(), umask: console::umask() }
-}
-
-/// Prints the fields of `result` as a JSON success.
-fn print_success(result: impl Serialize) -> Result<u8, Error> {
-    #[derive(Serialize)]
-    struct Success<T> {
-        ok: bool,
-        #[serde(flatten)]
-        result: T,
-    }
-    print_json(&Success { ok: true, result }).map(|()| 0)
 }
 
 /// Text that is there to be read stays a string in JSON, even if it is not UTF-8.
