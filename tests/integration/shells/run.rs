@@ -71,6 +71,14 @@ fn a_person_s_program_or_half_typed_line_is_left_alone() {
 }
 
 #[test]
+fn a_line_that_the_shell_itself_put_in_its_editor_is_left_alone() {
+    let session = Session::local("zsh", "");
+    session.run("print -z 'echo half'");
+    session.try_run("echo ours").refused("half typed");
+    session.press(" done\r").records(&[("print -z 'echo half'", 0), ("echo half done", 0)]);
+}
+
+#[test]
 fn a_background_job_s_output_at_the_prompt_is_no_command() {
     in_each_shell(|session| {
         let line = "sh -c 'cd; mkfifo gate; (cat gate; rm gate; echo LATE) &'";

@@ -17,8 +17,6 @@ use crate::{bound, scrub};
 const MAX_LINE: usize = 16 << 10;
 const MAX_POLLED: usize = 4 << 20;
 const EVENT_LINES: usize = 20;
-/// A line that has had this long to end is taken as it stands: it is a prompt, or a progress bar.
-const UNFINISHED: Duration = Duration::from_millis(250);
 const POLL_LIMIT: Duration = Duration::from_secs(60);
 
 /// Tells whether the monitor goes on.
@@ -63,7 +61,7 @@ pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
                     return;
                 }
             } else if !triggers.matches("") {
-                due.get_or_insert_with(|| Instant::now() + UNFINISHED);
+                due.get_or_insert_with(|| Instant::now() + triggers.patience());
             }
         }
     }

@@ -80,6 +80,13 @@ impl Triggers {
             })
     }
 
+    /// How long a line has to end, before it is taken for a prompt or a progress bar. The start of
+    /// a number could pass a threshold that the whole does not, so that is given longer.
+    pub fn patience(&self) -> Duration {
+        let is_numeric = |(_, trigger): &(_, Trigger)| trigger.above.or(trigger.below).is_some();
+        Duration::from_millis(if self.patterns.iter().any(is_numeric) { 250 } else { 25 })
+    }
+
     /// What becomes of an event that has matched.
     pub fn fire(&mut self, event: &str, now: Instant) -> Fired {
         let too_soon = self.last_wake.is_some_and(|last| now < last + self.cooldown);

@@ -12,6 +12,9 @@ use crate::marker::Token;
 /// The key (Ctrl+Alt+Shift+F12) that asks a shell's line editor to fetch a line from the daemon.
 pub const SUMMON: &[u8] = b"\x1b[24;8~";
 
+/// As [`SUMMON`], in bash and zsh, when the [`answer`] is sent right behind the key (F11).
+pub const DELIVER: &[u8] = b"\x1b[23;8~";
+
 /// The word that does the work of [`SUMMON`] in ash, and names nothing in any other shell.
 pub fn summons(nonce: Token) -> String {
     format!("__run_{}", nonce.as_bytes()[..8].as_bstr())

@@ -63,6 +63,7 @@ pub(super) struct Keyboard {
     /// When Ctrl+D was sent, if it was the last key.
     eof: Option<Instant>,
     sent: TypedLines,
+    touched: bool,
 }
 
 impl Keyboard {
@@ -72,6 +73,11 @@ impl Keyboard {
 
     pub fn is_held(&self) -> bool {
         self.held.is_some()
+    }
+
+    /// Whether nothing has been sent to a terminal since a shell last stopped waiting.
+    pub fn is_untouched(&self) -> bool {
+        !self.touched
     }
 
     /// Drops what is held: it was meant for somewhere that it will not reach.
@@ -141,6 +147,7 @@ impl Driver {
             (None, _) => {}
         }
         self.keyboard.sent.push(&input.bytes);
+        self.keyboard.touched = true;
         if !reply {
             self.levels[top].keys.push(&input.bytes);
             self.levels[top].mending.doubt();
@@ -170,7 +177,7 @@ impl Driver {
 
     /// A shell has stopped waiting, so nothing that was sent before can still be type-ahead.
     pub fn resume_input(&mut self) {
-        self.keyboard.sent = TypedLines::default();
+        (self.keyboard.sent, self.keyboard.touched) = (TypedLines::default(), false);
         self.release_input();
     }
 

@@ -3,12 +3,15 @@
 //! Nothing is typed blind. The daemon presses a key that only our hooks have bound; the line editor
 //! says whether it is empty and waits; only then is the line sent, as an answer under that shell's
 //! nonce. So it cannot join a half-typed line, and cannot run in any other shell.
+//!
+//! If nothing has been typed since the shell last waited, no program can have taken the terminal.
+//! Then the answer travels right behind the key, which saves a round trip.
 
 use std::mem;
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use hopline_terminal::shell::bootstrap::SUMMON;
+use hopline_terminal::shell::bootstrap::{DELIVER, Dialect, SUMMON};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -37,6 +40,8 @@ enum Stage {
     /// Waiting for a prompt.
     Queued,
     Summoned(LevelId),
+    /// As `Summoned`, with the line on its way too, so that it cannot be called back.
+    Delivered(LevelId),
     /// The shell has the line. The outcome is that of its command so far.
     Running(LevelId, Result<u8, Error>),
     /// The line has ended its shell, and the prompt of the one below is awaited.
@@ -195,6 +200,7 @@ impl Driver {
             (_, Some(_)) => Some(self.check_alive().and(Err(self.machine.active().refusal()))),
             (Stage::Queued, _) => self.summon(late).err().map(Err),
             (Stage::Summoned(_), _) => late.then(|| Err(busy("its line editor does not answer"))),
+            (Stage::Delivered(_), _) => None,
             (&Stage::Running(level, Err(_)), _) => {
                 if let Some(depth) = self.depth(level).filter(|_| late) {
                     self.cancel_line(depth);
@@ -227,12 +233,21 @@ impl Driver {
             return if late { Err(busy("its shell has not reached a prompt")) } else { Ok(()) };
         }
         let id = level.id;
-        if !level.shell.is_echoing() {
-            self.send(depth, SUMMON.to_vec());
-        } else if !self.type_summons(depth) {
-            return Err(half_typed());
+        // fish reads ahead, and ash has no keys.
+        if matches!(level.shell.dialect, Some(Dialect::Bash | Dialect::Zsh))
+            && self.keyboard.is_untouched()
+        {
+            self.send(depth, DELIVER.to_vec());
+            self.give_line(depth, self.run_line());
+            self.set_stage(Stage::Delivered(id), None);
+        } else {
+            if !level.shell.is_echoing() {
+                self.send(depth, SUMMON.to_vec());
+            } else if !self.type_summons(depth) {
+                return Err(half_typed());
+            }
+            self.set_stage(Stage::Summoned(id), Some(Instant::now() + PATIENCE * 3));
         }
-        self.set_stage(Stage::Summoned(id), Some(Instant::now() + PATIENCE * 3));
         self.keyboard.hold();
         Ok(())
     }
@@ -293,20 +308,26 @@ impl Driver {
 
     /// The line editor is waiting for a line.
     pub fn run_fetched(&mut self, depth: usize) {
-        let mut line = Vec::new();
-        if self.is_summoned(depth) {
-            match self.admit_run() {
-                Ok(()) => {
-                    line = self.run_line().to_vec();
-                    self.set_stage(Stage::Running(self.levels[depth].id, Ok(0)), None);
-                }
-                Err(refusal) => self.finish_run(Err(refusal)),
+        let id = self.levels[depth].id;
+        let is_wanted = match self.run.as_ref().map(|run| &run.stage) {
+            Some(&Stage::Delivered(level)) if level == id => {
+                return self.set_stage(Stage::Running(id, Ok(0)), None);
             }
+            Some(&Stage::Summoned(level)) if level == id => {
+                self.admit_run().map_err(|refusal| self.finish_run(Err(refusal))).is_ok()
+            }
+            _ => false,
+        };
+        if is_wanted {
+            self.set_stage(Stage::Running(id, Ok(0)), None);
         }
-        // The hook drops the newline, which keeps the answer from being empty.
-        line.push(b'\n');
         self.keyboard.hold();
-        self.answer(depth, &line);
+        self.give_line(depth, if is_wanted { self.run_line() } else { b"" });
+    }
+
+    /// The hook drops the newline, which keeps the answer from being empty.
+    fn give_line(&self, depth: usize, line: &[u8]) {
+        self.answer(depth, &[line, b"\n"].concat());
     }
 
     pub fn run_line(&self) -> &[u8] {
@@ -367,7 +388,7 @@ impl Driver {
     pub fn run_left(&mut self, gone: &[Level], unasked: Option<&str>) {
         let (level, delivered) = match self.run.as_ref().map(|run| &run.stage) {
             Some(Stage::Summoned(level)) => (*level, false),
-            Some(Stage::Running(level, _)) => (*level, true),
+            Some(Stage::Delivered(level) | Stage::Running(level, _)) => (*level, true),
             _ => return,
         };
         let message = match unasked {
@@ -387,7 +408,7 @@ impl Driver {
 
     fn is_summoned(&self, depth: usize) -> bool {
         let id = self.levels[depth].id;
-        matches!(self.run, Some(Run { stage: Stage::Summoned(level), .. }) if level == id)
+        matches!(self.run, Some(Run { stage: Stage::Summoned(level) | Stage::Delivered(level), .. }) if level == id)
     }
 
     /// The outcome so far, if the shell at this depth is running the line.
@@ -407,7 +428,7 @@ impl Driver {
     fn finish_run(&mut self, outcome: Result<u8, Error>) {
         let Some(run) = self.run.take() else { return };
         self.display.tap.changed.send_replace(());
-        if let Stage::Summoned(level) = run.stage {
+        if let Stage::Summoned(level) | Stage::Delivered(level) = run.stage {
             if let Some(depth) = self.depth(level) {
                 self.erase_summons(depth);
             }

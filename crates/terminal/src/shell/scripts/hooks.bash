@@ -188,6 +188,12 @@ __hopline_fetch() {
     fi
 }
 
+# As __hopline_fetch, when the line is right behind the key. It must not be left for the editor.
+__hopline_take() {
+    [[ -z $READLINE_LINE ]] || __hopline_receive
+    __hopline_fetch
+}
+
 __hopline_call() {
     { local - && set +aux; } 2>/dev/null
     __hopline_follow "$@"
@@ -234,10 +240,11 @@ __hopline_start() {
         fi
     done >/dev/null
     for name in emacs vi-insert vi-command; do
-        for key in 7770:accept 7773:fetch 7775:edit 7777:prompt 7779:recover; do
+        for key in 7770:accept 7773:fetch 7775:edit 7777:prompt 7779:recover 7780:take; do
             __hopline_bind "$name" "${key%:*}" "${key#*:}"
         done
-        bind -m "$name" '"\e[7778~": ""' '"\e[24;8~": "\e[7773~\e[7774~\e[7778~"'
+        bind -m "$name" '"\e[7778~": ""' '"\e[24;8~": "\e[7773~\e[7774~\e[7778~"' \
+            '"\e[23;8~": "\e[7780~\e[7774~\e[7778~"'
         __hopline_precede "$name" accept-line 7770 7771 '\e[7778~'
     done
     __hopline_precede emacs operate-and-get-next 7770 7772

@@ -74,7 +74,7 @@ __hopline_init() {
     # An assignment to precmd_functions has dropped ours.
     [[ $__hopline_stage == prompted ]] || __hopline_prompt "$__hopline_status"
     # `bindkey -e` and `bindkey -v` may have chosen another keymap.
-    bindkey -M main '\e[24;8~' __hopline_summon
+    bindkey -M main '\e[24;8~' __hopline_summon '\e[23;8~' __hopline_summon
     __hopline_mark ready
 }
 
@@ -94,6 +94,8 @@ __hopline_finish() {
 # may hold comments.
 __hopline_fetch() {
     if [[ -n $PREBUFFER$BUFFER || $CONTEXT != start ]]; then
+        # This key has the line right behind it, which must not be left for the editor.
+        [[ $KEYS != *'23;8~' ]] || __hopline_receive
         __hopline_mark occupied
     elif __hopline_mark fetch && __hopline_receive; then
         __hopline_mark resumed
@@ -146,7 +148,7 @@ __hopline_start() {
         fi
     done >/dev/null
     zle -N __hopline_summon
-    bindkey -M vicmd '\e[24;8~' __hopline_summon
+    bindkey -M vicmd '\e[24;8~' __hopline_summon '\e[23;8~' __hopline_summon
     __hopline_prompt 0
 }
 
