@@ -30,6 +30,7 @@ fn without_fuse_the_rest_works_and_the_remedy_is_given() {
     let _closed = LAPTOP.change("chmod 600 /dev/fuse", "chmod 666 /dev/fuse");
     let hopline = Hopline::new().walk(&["ssh bastion"]);
     assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "bastion");
+    assert_eq!(hopline.json(&["path"])["code"], "not_found");
     assert_eq!(failures(&hopline), ["fuse"]);
     assert!(hopline.call(&["doctor"]).ok().contains("it should have mode 666"));
 }

@@ -239,3 +239,13 @@ fn a_mount_takes_little_memory_however_many_came_before() {
     // Three more are mounted now, and a buffer that is resident in full takes 16 MiB for each.
     assert!(megabytes() < before + 16.0, "from {before} to {} MB", megabytes());
 }
+
+#[test]
+fn path_leads_to_the_workspace_s_directory_or_is_refused() {
+    let hopline = Hopline::new().walk(&["cd /usr"]);
+    assert_eq!(hopline.json(&["path"])["path"], "/usr");
+    let hopline = hopline.walk(&["ssh bastion", "cd /etc"]);
+    assert_eq!(hopline.sh(r#"cat "$(hopline path)/hostname""#).ok(), "bastion");
+    hopline.kill_daemon();
+    assert_eq!(hopline.json(&["path"])["code"], "workspace_unavailable");
+}

@@ -69,9 +69,12 @@ enum Verb {
     /// Show where the agent is, and where the terminal is
     #[command(after_help = examples(&[
         "hopline status",
-        "hopline status --json | jq -r .active.mount",
+        "hopline status --json | jq -r .active.host",
     ]))]
     Status,
+    /// Print the local path of the Active Workspace's directory, on its mount
+    #[command(after_help = examples(&["hopline path    # for your editor, git or cd"]))]
+    Path,
     Run(terminal::Run),
     #[command(flatten)]
     Files(files::Verb),
@@ -103,6 +106,7 @@ impl Verb {
     async fn run(self, cli: &Cli) -> Result<u8, Error> {
         match self {
             Self::Status => status::run(cli).await,
+            Self::Path => status::path(cli).await,
             Self::Run(verb) => verb.run(cli).await,
             Self::Files(verb) => verb.run(cli).await,
             Self::Exec(verb) => verb.run(cli).await,

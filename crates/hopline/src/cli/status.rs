@@ -1,9 +1,10 @@
-//! `hopline status`.
+//! `hopline status` and `hopline path`.
 
 use hopline_route::LinkKind;
-use hopline_workspace::{Error, Status, printable};
+use hopline_workspace::{ByteString, Error, Status, printable};
+use serde_json::json;
 
-use super::{Cli, server};
+use super::{Cli, files, server};
 use crate::ops::terminal::GetStatus;
 
 pub async fn run(cli: &Cli) -> Result<u8, Error> {
@@ -14,6 +15,26 @@ pub async fn run(cli: &Cli) -> Result<u8, Error> {
     cli.show(&status, describe)
 }
 
+pub async fn path(cli: &Cli) -> Result<u8, Error> {
+    let active = cli.call(&GetStatus { terminal: cli.terminal.clone() }).await?.active;
+    if let Some(reason) = &active.reason {
+        return Err(Error::new(Error::UNAVAILABLE, unavailable(reason)));
+    }
+    if active.mount.is_none() && !active.route.is_empty() {
+        let message = format!("{} is not mounted; see `hopline doctor`", active.uri);
+        return Err(Error::new(Error::NOT_FOUND, message));
+    }
+    let path = [active.mount.unwrap_or_default().0, active.cwd.0].concat();
+    match cli.json {
+        true => cli.succeed(json!({"path": ByteString(path)}), ""),
+        false => files::print_lines([path]),
+    }
+}
+
+fn unavailable(reason: &str) -> String {
+    format!("unavailable: {reason}; run `hopline reconnect` or `hopline reset`")
+}
+
 pub fn describe(Status { active, pending, foreground, .. }: &Status) -> String {
     let stops = active.route.iter().zip(&active.kinds).map(|(stop, kind)| match kind {
         LinkKind::Delegated => format!("{stop} (delegated hop)"),
@@ -21,12 +42,7 @@ pub fn describe(Status { active, pending, foreground, .. }: &Status) -> String {
         LinkKind::InProcess | LinkKind::Local => format!("{stop} (hop)"),
     });
     let route = stops.collect::<Vec<_>>().join(" > ");
-    let state = match &active.reason {
-        Some(reason) => {
-            format!("unavailable: {reason}; run `hopline reconnect` or `hopline reset`")
-        }
-        None => "ready".to_owned(),
-    };
+    let state = active.reason.as_deref().map_or("ready".to_owned(), unavailable);
     let rows = [
         ("state", Some(state)),
         ("id", Some(active.id.to_string())),

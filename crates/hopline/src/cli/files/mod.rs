@@ -59,7 +59,7 @@ fn readable(text: &[u8]) -> ByteString {
 }
 
 /// Prints lines that hold a host's text, each with a line break.
-fn print_lines(lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<u8, Error> {
+pub(super) fn print_lines(lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<u8, Error> {
     let terminal = io::stdout().is_terminal();
     let mut text = Vec::new();
     for line in lines {
