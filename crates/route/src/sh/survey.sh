@@ -1,18 +1,26 @@
 # shellcheck shell=sh
 # Prints what this host's ssh would do with these arguments, and the files that it would read, as
 # far as their names need no more than a tilde expanded. Follows files.sh.
-user=$(id -un 2>/dev/null)
+# Each program takes milliseconds, so the two sides of each pipe run at the same time.
+{
+    facts=$(ssh -V 2>&1 </dev/null | {
+        section uid >&3 && id -u >&3
+        section machine >&3 && uname -n >&3
+        printf '%s/' "$(id -un 2>/dev/null)"
+        read -r version
+        printf %s "$version"
+    })
+} 3>&1
+user=${facts%%/*}
 # ssh takes the home folder from the user database, not from the environment.
 home=
 case $user in '' | *[!A-Za-z0-9._-]*) ;; *) eval "home=~$user" ;; esac
 case $home in /*) ;; *) home=$HOME ;; esac
 section user && printf '%s\n' "$user"
 section home && printf '%s\n' "$home"
-section uid && id -u
-section machine && uname -n
 
 # Dropbear's client would skip -G and connect.
-case $(ssh -V 2>&1) in
+case ${facts#*/} in
 OpenSSH*) ;;
 Dropbear*)
     section dropbear
@@ -23,7 +31,6 @@ Dropbear*)
 *) exit 0 ;;
 esac
 
-# The pipe lets the two run side by side.
 ssh -G -F /dev/null hopline 2>/dev/null </dev/null | {
     section remarks
     { config=$(ssh -G "$@" 2>&3 3>&- </dev/null) || exit 255; } 3>&1

@@ -102,6 +102,13 @@ pub fn trial(shell: &[u8]) -> Vec<u8> {
     [b"__hopline_shell=", &quote(shell)[..], b"\n", &script].concat()
 }
 
+/// The answer to a stub's hello. Its own `read` takes a byte at a time, which for a [`Boot`] script
+/// would be 10 ms, so a first line has `head` read the second. Nothing is sent behind them.
+pub fn answer_stub(nonce: Token, script: &[u8]) -> Vec<u8> {
+    let read = br#"_line=$(command -p head -n 1); eval "$(eval "printf %b ${_line#*"$0"}")""#;
+    [answer(nonce, read), answer(nonce, script)].concat()
+}
+
 /// What the stub is to do.
 #[derive(Clone, Debug, Default)]
 pub struct Boot {

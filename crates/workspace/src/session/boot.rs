@@ -192,7 +192,8 @@ impl Driver {
         }
         self.levels[depth].shell.dialect = Dialect::of(&boot.shell);
         self.keyboard.hold();
-        self.answer(depth, &boot.script(self.levels[depth].shell.nonce()));
+        let nonce = self.levels[depth].shell.nonce();
+        self.send(depth, bootstrap::answer_stub(nonce, &boot.script(nonce)));
         self.enter(depth);
     }
 
