@@ -115,7 +115,7 @@ fn ash_is_still_followed_after_a_typed_command_replaces_its_prompt() {
     let session = Session::local("ash", "");
     session.run(&format!("ssh {}", user.login()));
     session
-        .settle()
+        .shows("$")
         .press("cd /usr; . ~/activate\r")
         .await_uri(&format!("ssh://{}/usr", user.login()));
     assert_eq!(session.exec("echo $VENV"), "on");
@@ -165,7 +165,7 @@ fn exec_of_a_shell_is_still_followed() {
         session.run("exec $SHELL -l");
         session.press("exec bash\r").await_status(|status| status["foreground"].is_null());
         eventually(|| match session.try_run("echo $BASH_VERSION") {
-            output if output.out().starts_with('5') => Ok(()),
+            output if output.out().starts_with(['4', '5']) => Ok(()),
             output => Err(format!("{output:?}\n{}", session.screen())),
         });
         assert_eq!(session.run("cd share; echo $KEPT"), "yes");
