@@ -1,7 +1,7 @@
 //! How a shell comes to have hooks, with no file of ours left on its host.
 //!
-//! `ssh`, `sudo` or `su` runs a short [`stub`], which says hello and reads one line from the
-//! terminal: the [`Boot`] script. That reports the account, starts the sidecar if there is one,
+//! `ssh`, `sudo` or `su` runs a short [`stub`], which says hello and reads the [`Boot`] script from
+//! the terminal. That reports the account, starts the sidecar if there is one,
 //! and becomes the user's shell, handing it the hooks in the way that its launcher describes.
 
 use bstr::ByteSlice;
@@ -102,11 +102,15 @@ pub fn trial(shell: &[u8]) -> Vec<u8> {
     [b"__hopline_shell=", &quote(shell)[..], b"\n", &script].concat()
 }
 
-/// The answer to a stub's hello. Its own `read` takes a byte at a time, which for a [`Boot`] script
-/// would be 10 ms, so a first line has `head` read the second. Nothing is sent behind them.
+/// The two lines that answer a stub's hello with `script`.
+///
+/// The second is abbreviated, because what exceeds TCP's first ten packets costs a round trip.
 pub fn answer_stub(nonce: Token, script: &[u8]) -> Vec<u8> {
-    let read = br#"_line=$(command -p head -n 1); eval "$(eval "printf %b ${_line#*"$0"}")""#;
-    [answer(nonce, read), answer(nonce, script)].concat()
+    let unpack = stripped(include_str!("scripts/unpack.sh"));
+    let packed = (answer(nonce, script).replace("~", r"\0176").replace("^", r"\0136"))
+        .replace("__hopline_", "~")
+        .replace(r"\0047\0134\0047\0047", "^");
+    [answer(nonce, &unpack), packed].concat()
 }
 
 /// What the stub is to do.
@@ -170,5 +174,34 @@ impl Boot {
             },
         ];
         bstr::join("\n", parts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn an_abbreviated_script_arrives_as_it_was() {
+        let (nonce, text) = (Token::random(), br"~ ^ __hopline_ '' \0176 \0047\0134\0047\0047");
+        let lines = answer_stub(nonce, &[b"printf %s ", &quote(text)[..]].concat());
+        let second = lines.lines_with_terminator().nth(1).unwrap();
+        let mut sh = Command::new("sh");
+        sh.args(["-c", include_str!("scripts/unpack.sh"), nonce.as_bytes().to_str().unwrap()]);
+        let mut sh = sh.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        sh.stdin.take().unwrap().write_all(second).unwrap();
+        assert_eq!(sh.wait_with_output().unwrap().stdout, text);
+    }
+
+    #[test]
+    fn a_login_s_script_leaves_room_for_its_environment_in_ten_packets() {
+        for shell in ["bash", "zsh", "fish", "ash"] {
+            let (nonce, boot) = (Token::random(), Boot { shell: shell.into(), ..Boot::default() });
+            let length = answer_stub(nonce, &boot.script(nonce)).len();
+            assert!(length < 8 * 1400, "{shell}: {length}");
+        }
     }
 }
