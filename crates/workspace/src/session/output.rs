@@ -200,8 +200,8 @@ impl Driver {
     pub fn print(&mut self, mut text: Vec<u8>) {
         let top = self.top();
         self.levels[top].shell.conceal(&mut text);
-        self.look_for_prompt(&text);
         let text = self.read_echo(text);
+        self.look_for_prompt(&text);
         if text.is_empty() {
             return;
         }
