@@ -30,7 +30,11 @@ impl Terminal {
             return Ok(());
         };
         for depth in (intact + 1..=top).rev() {
-            self.retrace(depth, b"exit".to_vec(), sink).await?;
+            let left = self.retrace(depth, b"exit".to_vec(), sink).await;
+            // A shell whose link is lost may end by itself meanwhile, which is as good.
+            if self.mailbox.call(|driver| driver.top()).await? >= depth {
+                left?;
+            }
         }
         for (depth, step) in trail.steps.iter().enumerate().skip(intact) {
             // The line may name a file by a relative path.
