@@ -33,6 +33,7 @@ pub struct Person<'a> {
     pub file: Option<String>,
     /// The Active Workspace's mount, as last told.
     pub mount: Option<String>,
+    pub step: Step,
     pub serial: u64,
     is_mortal: bool,
     /// When the last step that showed the whole route to be sound began.
@@ -52,6 +53,7 @@ impl<'a> Person<'a> {
             maybe: Vec::new(),
             file: None,
             mount: None,
+            step: Step::Run,
             serial: 0,
             is_mortal,
             sound_at: Instant::now(),
@@ -90,6 +92,7 @@ impl<'a> Person<'a> {
 
     pub fn take(&mut self, step: Step) {
         let began = Instant::now();
+        self.step = step;
         let outcome = step.take(self);
         self.soak.report.add("steps", format!("{step:?}"), 1);
         if let Err(refusal) = &outcome {
@@ -114,7 +117,7 @@ impl<'a> Person<'a> {
     /// Does what a person would until the terminal is ready, and checks where it then is.
     fn settle(&mut self) {
         let deadline = Instant::now() + HANG;
-        let (status, mut last) = loop {
+        let (status, stuck) = loop {
             let status = self.status();
             let remedy = match &status {
                 status if status["code"] == "not_found" => Some(&["run", "true"][..]),
@@ -135,7 +138,7 @@ impl<'a> Person<'a> {
             }
         };
         let mut routes = std::mem::take(&mut self.maybe).into_iter().chain([self.route.clone()]);
-        match (last.take(), routes.find(|route| route.is(&status["active"]))) {
+        match (stuck, routes.find(|route| route.is(&status["active"]))) {
             (None, Some(route)) => {
                 self.mount = status["active"]["mount"].as_str().map(Into::into);
                 return self.arrive(route);

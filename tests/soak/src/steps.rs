@@ -262,7 +262,7 @@ impl Person<'_> {
 
     fn new_name(&mut self) -> String {
         self.serial += 1;
-        format!("{PREFIX}{}-{}", self.terminal, self.serial)
+        format!("{PREFIX}{}-{}-{:?}", self.terminal, self.serial, self.step)
     }
 
     /// Of up to 2 MiB, but mostly small.
