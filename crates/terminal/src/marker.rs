@@ -123,6 +123,10 @@ pub enum Marker {
     },
     /// The wait is over and the terminal's modes are restored.
     Resumed,
+    /// A program that shared the shell's terminal has returned. The shell waits for an answer.
+    Back {
+        status: u8,
+    },
     /// What was run in answer to `Follow` has returned.
     Left {
         status: u8,
@@ -173,6 +177,7 @@ impl Marker {
             b"follow" => Self::Follow { program: field()?, args: fields.collect() },
             b"ahead" => Self::Ahead { input: field()? },
             b"resumed" => Self::Resumed,
+            b"back" => Self::Back { status: text(field()?).parse().ok()? },
             b"left" => Self::Left { status: text(field()?).parse().ok()? },
             _ => return None,
         })

@@ -1,5 +1,6 @@
 //! bash, zsh, BusyBox ash, fish 3 and fish 4 are followed alike, and behave as they do without us.
 
+mod ahead;
 mod each;
 mod hooks;
 mod login;

@@ -38,6 +38,11 @@ pub(super) fn returning(status: u8) -> Vec<u8> {
     format!("(exit {status})").into()
 }
 
+/// The answer that runs a shell on the caller's own terminal.
+fn sharing(command: &[u8]) -> Vec<u8> {
+    [command, b"\n__hopline_back \"$?\""].concat()
+}
+
 enum Outcome {
     Native(Option<String>),
     Delegated(Delegation),
@@ -114,7 +119,7 @@ impl Driver {
         let host = self.levels[depth].step.as_ref().map(|step| step.stop.host.as_str());
         let stop = Stop::new(switch.user(), host.unwrap_or_default(), LinkKind::Switch);
         let shell = Shell::default();
-        self.answer(depth, &switch.command_line(&bootstrap::stub(shell.nonce())));
+        self.answer(depth, &sharing(&switch.command_line(&bootstrap::stub(shell.nonce()))));
         let step = step(stop, call, &origin, None);
         self.push_level(shell, Arrival::switch(switch, origin), step);
     }
@@ -156,7 +161,8 @@ impl Driver {
             }
             Outcome::Delegated(delegation) => {
                 let stub = bootstrap::stub(shell.nonce());
-                self.answer(depth, &delegation.command_line(stub.as_bytes(), pin.as_ref()));
+                let command = delegation.command_line(stub.as_bytes(), pin.as_ref());
+                self.answer(depth, &sharing(&command));
                 let stop = Stop::new(&delegation.user, &delegation.host, LinkKind::Delegated);
                 let step = step(stop, call, origin, pin.clone());
                 let escape = Escape::new(delegation.escape);
@@ -184,6 +190,7 @@ impl Driver {
         self.keyboard.hold();
         self.keyboard.discard();
         self.levels[depth].returning = true;
+        self.levels[depth].forfeits_ahead = true;
         self.answer(depth, answer);
     }
 

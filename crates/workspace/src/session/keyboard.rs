@@ -191,7 +191,7 @@ impl Driver {
     /// Takes back the type-ahead that the shell at this depth read while it waited.
     pub fn type_again(&mut self, depth: usize, bytes: Vec<u8>) {
         let level = &self.levels[depth];
-        if bytes.is_empty() || level.returning {
+        if bytes.is_empty() || level.forfeits_ahead {
             return;
         }
         // A shell that shares its terminal could leave at once, and so type into the one below.

@@ -3,6 +3,7 @@
 use std::mem;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use hopline_route::{Ending, LinkKind};
@@ -18,6 +19,10 @@ use crate::printable;
 const SUSPENDED: RangeInclusive<u8> = 145..=150;
 const MAX_SUSPENDED: usize = 8;
 const HUNG_UP: u8 = 129;
+
+/// The answer that only ends a wait.
+pub(super) const GO_ON: &[u8] = b":";
+const ANSWER_AGAIN: Duration = Duration::from_secs(3);
 
 impl Driver {
     /// The terminal of the level at this depth has ended.
@@ -62,11 +67,30 @@ impl Driver {
         self.explain_stranding();
     }
 
+    /// As [`returned`](Self::returned), for a shell that waits and hands back what is still unread
+    /// in its terminal. Only what was typed after an exit was meant for that shell.
+    pub fn take_back(&mut self, depth: usize, status: u8) {
+        self.returned(depth, status);
+        self.keyboard.hold();
+        self.answer(depth, GO_ON);
+        // A program that has outlived a killed shell gets one more read, which may take the answer.
+        let (mailbox, id) = (self.mailbox.clone(), self.levels[depth].id);
+        tokio::spawn(async move {
+            tokio::time::sleep(ANSWER_AGAIN).await;
+            mailbox.post_to(id, |driver, depth| {
+                if driver.levels[depth].forfeits_ahead {
+                    driver.answer(depth, GO_ON);
+                }
+            });
+        });
+    }
+
     /// The shell at this depth has the terminal again, and what it ran has this status.
     pub fn returned(&mut self, depth: usize, status: u8) {
         let Some(above) = self.levels.get_mut(depth + 1) else { return };
         let (entered, in_process) = (above.entered, above.is(LinkKind::InProcess));
         let unasked = self.unasked(depth + 1, status < 128 && !in_process);
+        let was_left = entered && unasked.is_none();
         let mut gone = self.leave(depth + 1, status, unasked);
         let level = &mut self.levels[depth];
         // What was typed ahead there is read here.
@@ -74,7 +98,7 @@ impl Driver {
         if SUSPENDED.contains(&status) && level.suspended.len() < MAX_SUSPENDED {
             level.suspended.push(gone.swap_remove(0).shell);
         }
-        level.returning = entered;
+        (level.returning, level.forfeits_ahead) = (entered, !was_left);
         self.release_input();
         if entered {
             self.explain_stranding();

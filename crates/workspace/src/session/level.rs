@@ -60,6 +60,8 @@ pub(super) struct Level {
     pub mending: Mending,
     /// The level above has just left, and this one's prompt is expected.
     pub returning: bool,
+    /// What it hands back next was typed for a shell that is gone, or never came.
+    pub forfeits_ahead: bool,
     /// The work on this shell's `ssh` call, until that is answered or has a level.
     pub transition: Option<AbortOnDropHandle<()>>,
     /// Shells above this one that were suspended. `fg` brings one back, unfollowed.
@@ -100,6 +102,7 @@ impl Level {
             keys: Keys::default(),
             mending: Mending::default(),
             returning: false,
+            forfeits_ahead: false,
             transition: None,
             suspended: Vec::new(),
             tasks: JoinSet::new(),

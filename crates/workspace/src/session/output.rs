@@ -11,6 +11,8 @@ use hopline_terminal::marker::{Marker, Piece, Token};
 use hopline_terminal::shell::{self, Command, Shell, bootstrap};
 
 use super::driver::Driver;
+use super::enter::NATIVE;
+use super::leave::GO_ON;
 use super::level::Level;
 use super::program::Program;
 use crate::machine::{Event, LevelId};
@@ -65,11 +67,13 @@ impl Driver {
         let Some((depth, _)) = speaker else { return };
         let level = &mut self.levels[depth];
         if let Some(suspended) = level.suspended.iter().find(|shell| is_speaker(shell)) {
-            if let Marker::Follow { .. } = marker {
-                let answer = bootstrap::answer(suspended.nonce(), super::enter::NATIVE);
-                self.send(depth, answer);
-            }
-            return;
+            let text = match marker {
+                Marker::Follow { .. } => NATIVE,
+                Marker::Back { .. } => GO_ON,
+                _ => return,
+            };
+            let answer = bootstrap::answer(suspended.nonce(), text);
+            return self.send(depth, answer);
         }
         if let Some(successor) = level.arrival.successor.take_if(|shell| is_speaker(shell)) {
             level.shell = successor;
@@ -111,6 +115,7 @@ impl Driver {
             }
             shell::Event::Prompted => {
                 (level.ready, level.returning, level.transition) = (false, false, None);
+                level.forfeits_ahead = false;
                 level.mending = Default::default();
                 self.unready = Some(tokio::time::Instant::now() + READY_ANYWAY);
                 self.started.cancel();
@@ -144,15 +149,21 @@ impl Driver {
             }
             Marker::Modes { report } => level.modes = Some(TerminalModes::from_stty(&report)),
             Marker::Follow { program, args } if foreground && level.transition.is_none() => {
-                level.returning = false;
+                (level.returning, level.forfeits_ahead) = (false, false);
                 self.keyboard.hold();
                 self.follow(depth, [program].into_iter().chain(args).collect());
             }
             Marker::Fetch if foreground => self.run_fetched(depth),
             Marker::Occupied if foreground => self.run_occupied(depth),
+            Marker::Back { status } => self.take_back(depth, status),
             Marker::Ahead { input } => self.type_again(depth, input),
-            // While a hop above has the keyboard, a shell below cannot take it.
-            Marker::Resumed if self.carries_foreground(depth) => self.resume_input(),
+            Marker::Resumed => {
+                level.forfeits_ahead = false;
+                // While a hop above has the keyboard, a shell below cannot take it.
+                if self.carries_foreground(depth) {
+                    self.resume_input();
+                }
+            }
             _ => {}
         }
     }

@@ -68,6 +68,18 @@ __hopline_follow() {
     command "$@"
 }
 
+# Follows a program that shared this terminal and has returned $1. What it left unread was typed for
+# another shell, so the daemon decides whether this one gets it.
+__hopline_back() {
+    if [ "$1" -le 128 ] || __hopline_retake; then __hopline_ask back "$1"; fi
+    return "$1"
+}
+
+# A shell that is killed leaves the terminal with its last job. Running a program takes it back.
+__hopline_retake() {
+    /bin/sh -c :
+}
+
 # Gives up the rest of what the shell was given to run, whatever it traps. In ash, an error does that
 # if the signal does not; the other shells have their own.
 __hopline_abandon() {

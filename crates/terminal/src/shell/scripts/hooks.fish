@@ -36,7 +36,12 @@ end
 function __hopline_follow
     if isatty stdin; and isatty stdout
         __hopline_standing
-        __hopline_sh '__hopline_abandon() { kill -URG $PPID; }; __hopline_follow "$@" <&1' $argv
+        # That sh cannot retake the terminal, and this shell does so only at its next prompt.
+        __hopline_sh '__hopline_abandon() { kill -URG $PPID; }; __hopline_retake() { false; }
+            __hopline_follow "$@" <&1' $argv
+        set -l code $status
+        test $code -le 128; or set -g __hopline_killed $code
+        return $code
     else
         command $argv
     end
@@ -120,6 +125,10 @@ end
 
 # The terminal is raw before this event, so the line editor is as good as ready.
 function __hopline_prompt --on-event fish_prompt
+    if set -q __hopline_killed
+        __hopline_ask back $__hopline_killed >/dev/null
+        set -e __hopline_killed
+    end
     test -z "$__hopline_prefix"; or set -e __hopline_prefixed; or __hopline_add_prefix
     __hopline_standing
     __hopline_mark prompt $__hopline_status
