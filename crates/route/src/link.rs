@@ -101,10 +101,12 @@ impl Link {
     }
 
     /// The user that commands run as, in the host's words. On a new link this takes no round trip
-    /// beyond the start of a shell. `None` on the local machine.
-    pub async fn uid(&self) -> Result<Option<Vec<u8>>, LinkError> {
-        let Some(remote) = &self.0 else { return Ok(None) };
-        remote.pool.uid().await.map(Some)
+    /// beyond the start of a shell.
+    pub async fn uid(&self) -> Result<Vec<u8>, LinkError> {
+        match &self.0 {
+            None => Ok(rustix::process::geteuid().as_raw().to_string().into()),
+            Some(remote) => remote.pool.uid().await,
+        }
     }
 
     /// Starts an SFTP server and sends it `opening`: the client's greeting, and any requests that

@@ -57,7 +57,7 @@ pub(crate) async fn dial(
     let socket = TcpStream::connect(addresses.as_slice()).await.map_err(unreachable)?;
     socket.set_nodelay(true)?;
     #[cfg(target_os = "linux")]
-    tune(&socket2::SockRef::from(&socket))?;
+    drop(tune(&socket2::SockRef::from(&socket)));
     let (reader, writer) = socket.into_split();
     Ok(tokio::io::join(Box::new(reader), Box::new(writer)))
 }

@@ -150,7 +150,7 @@ async fn a_script_runs_its_own_code_whatever_its_shell_was_taught() {
 async fn a_link_tells_the_uid_of_its_commands() {
     for route in [&["bastion"][..], &["busybox"], &["noforward", "bookworm"]] {
         let Walked { link, .. } = &walk(route).await;
-        let uid = link.uid().await.unwrap().unwrap();
+        let uid = link.uid().await.unwrap();
         assert_eq!(uid, link.output(b"id -u").await.unwrap().stdout.trim(), "{route:?}");
     }
 }

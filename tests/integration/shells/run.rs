@@ -34,6 +34,17 @@ fn a_line_longer_than_a_terminal_s_queue_arrives_whole() {
 }
 
 #[test]
+fn a_prompt_that_is_slow_to_draw_cuts_no_line_short() {
+    let line = format!("printf %s '{}' | wc -c", "x".repeat(5000));
+    for (shell, rc) in
+        [("bash", "PS1='$(sleep 1.2)> '"), ("zsh", "setopt prompt_subst; PS1='$(sleep 1.2)> '")]
+    {
+        let session = Session::local(shell, rc);
+        assert_eq!(session.run(&line), "5000", "{shell}");
+    }
+}
+
+#[test]
 fn a_line_that_does_not_parse_fails_and_leaves_a_clean_prompt() {
     in_each_shell(|session| {
         for line in ["echo )", "echo 'open", "if true"] {

@@ -186,11 +186,12 @@ mod tests {
 
     #[test]
     fn an_abbreviated_script_arrives_as_it_was() {
-        let (nonce, text) = (Token::random(), br"~ ^ __hopline_ '' \0176 \0047\0134\0047\0047");
+        let (nonce, text) =
+            (Token::random(), br"~ ^ * __hopline___hopline_ '' \0176 \0047\0134\0047\0047");
         let lines = answer_stub(nonce, &[b"printf %s ", &quote(text)[..]].concat());
         let second = lines.lines_with_terminator().nth(1).unwrap();
         let mut sh = Command::new("sh");
-        sh.args(["-c", include_str!("scripts/unpack.sh"), nonce.as_bytes().to_str().unwrap()]);
+        sh.args(["-fc", include_str!("scripts/unpack.sh")]);
         let mut sh = sh.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         sh.stdin.take().unwrap().write_all(second).unwrap();
         assert_eq!(sh.wait_with_output().unwrap().stdout, text);

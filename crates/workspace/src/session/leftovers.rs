@@ -29,7 +29,7 @@ impl Leftovers {
     pub async fn end(&self, terminal: Option<&str>) {
         let is_meant = |session: &mut Session| terminal.is_none_or(|name| name == session.terminal);
         let meant: Vec<_> = self.sessions().extract_if(.., is_meant).collect();
-        let end = async |Session { link, leader, members, .. }| {
+        let end = |Session { link, leader, members, .. }| async move {
             let call = [format!("end_session {leader} ").into(), quote(&members)].concat();
             terminate(&link, leader, &call).await;
         };

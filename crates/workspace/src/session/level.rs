@@ -1,6 +1,7 @@
 //! One shell of the route, with what the daemon holds for it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use hopline_route::{
     Environment, Escape, Link, LinkKind, PtyEvent, PtyInput, PtyOutput, TerminalModes,
@@ -56,6 +57,8 @@ pub(super) struct Level {
     pub recording: Option<Recording>,
     /// The line editor has the terminal, so a key is neither echoed nor lost.
     pub ready: bool,
+    /// When the shell itself last said so, at its present prompt.
+    pub said_ready: Option<Instant>,
     pub keys: Keys,
     pub mending: Mending,
     /// The level above has just left, and this one's prompt is expected.
@@ -99,6 +102,7 @@ impl Level {
             on_trail: false,
             recording: None,
             ready: false,
+            said_ready: None,
             keys: Keys::default(),
             mending: Mending::default(),
             returning: false,

@@ -115,7 +115,7 @@ impl Driver {
             }
             shell::Event::Prompted => {
                 (level.ready, level.returning, level.transition) = (false, false, None);
-                level.forfeits_ahead = false;
+                (level.said_ready, level.forfeits_ahead) = (None, false);
                 level.mending = Default::default();
                 self.unready = Some(tokio::time::Instant::now() + READY_ANYWAY);
                 self.started.cancel();
@@ -142,6 +142,7 @@ impl Driver {
             Marker::Unfollowed { reason } => self.unfollowed(depth, &reason),
             Marker::Ready if foreground => {
                 level.ready = level.shell.is_at_prompt();
+                level.said_ready = Some(std::time::Instant::now());
                 self.unready = None;
                 if level.shell.is_echoing() {
                     self.display.screen.mark();

@@ -205,7 +205,7 @@ async fn check_commands(
     link.warm();
     let reported = async { link.uid().await.map_err(|error| error.to_string()) };
     let (reported, uid) = tokio::try_join!(reported, uid)?;
-    match reported.unwrap_or_default().trim() {
+    match reported.trim() {
         reported if reported == uid.to_string().as_bytes() => Ok(()),
         reported => {
             Err(format!("its shell has uid {uid}, but its commands have {}", reported.as_bstr()))

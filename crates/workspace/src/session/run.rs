@@ -4,8 +4,8 @@
 //! says whether it is empty and waits; only then is the line sent, as an answer under that shell's
 //! nonce. So it cannot join a half-typed line, and cannot run in any other shell.
 //!
-//! If nothing has been typed since the shell last waited, no program can have taken the terminal.
-//! Then the answer travels right behind the key, which saves a round trip.
+//! If the line editor has lately said that it has the terminal, and nothing has been typed since the
+//! shell last waited, the answer travels right behind the key. That saves a round trip.
 
 use std::mem;
 use std::time::Duration;
@@ -28,6 +28,9 @@ const MAX_LINE: usize = 1 << 20;
 
 /// A line editor can miss a Ctrl+C that comes while it is running a hook.
 const CANCEL_AGAIN: Duration = Duration::from_secs(1);
+
+/// After this long at a prompt, a timer of the shell's may have started a screen lock.
+const FRESH_PROMPT: Duration = Duration::from_secs(30);
 
 pub(super) enum Purpose {
     /// Unless it `may_move`, a login or a switch in it is refused when it is reached.
@@ -200,7 +203,8 @@ impl Driver {
             (_, Some(_)) => Some(self.check_alive().and(Err(self.machine.active().refusal()))),
             (Stage::Queued, _) => self.summon(late).err().map(Err),
             (Stage::Summoned(_), _) => late.then(|| Err(busy("its line editor does not answer"))),
-            (Stage::Delivered(_), _) => None,
+            (Stage::Delivered(_), _) => late
+                .then(|| Err(busy("its line editor does not answer, but may still run the line"))),
             (&Stage::Running(level, Err(_)), _) => {
                 if let Some(depth) = self.depth(level).filter(|_| late) {
                     self.cancel_line(depth);
@@ -232,21 +236,22 @@ impl Driver {
         } else if !level.ready || self.keyboard.is_held() {
             return if late { Err(busy("its shell has not reached a prompt")) } else { Ok(()) };
         }
-        let id = level.id;
+        let (id, deadline) = (level.id, Some(Instant::now() + PATIENCE * 3));
         // fish reads ahead, and ash has no keys.
         if matches!(level.shell.dialect, Some(Dialect::Bash | Dialect::Zsh))
+            && level.said_ready.is_some_and(|at| at.elapsed() < FRESH_PROMPT)
             && self.keyboard.is_untouched()
         {
             self.send(depth, DELIVER.to_vec());
             self.give_line(depth, self.run_line());
-            self.set_stage(Stage::Delivered(id), None);
+            self.set_stage(Stage::Delivered(id), deadline);
         } else {
             if !level.shell.is_echoing() {
                 self.send(depth, SUMMON.to_vec());
             } else if !self.type_summons(depth) {
                 return Err(half_typed());
             }
-            self.set_stage(Stage::Summoned(id), Some(Instant::now() + PATIENCE * 3));
+            self.set_stage(Stage::Summoned(id), deadline);
         }
         self.keyboard.hold();
         Ok(())
@@ -335,14 +340,14 @@ impl Driver {
     }
 
     pub fn run_occupied(&mut self, depth: usize) {
-        if self.is_summoned(depth) {
+        if self.awaits_editor(depth) {
             self.finish_run(Err(half_typed()));
         }
     }
 
     /// A command has begun. Tells whether it is the run's.
     pub fn run_began(&mut self, depth: usize) -> bool {
-        if self.is_summoned(depth) {
+        if self.awaits_editor(depth) {
             self.finish_run(Err(busy("a command was typed first")));
         }
         self.outcome(depth).is_some()
@@ -406,7 +411,7 @@ impl Driver {
         self.finish_run(Err(Error::new(code, message)));
     }
 
-    fn is_summoned(&self, depth: usize) -> bool {
+    fn awaits_editor(&self, depth: usize) -> bool {
         let id = self.levels[depth].id;
         matches!(self.run, Some(Run { stage: Stage::Summoned(level) | Stage::Delivered(level), .. }) if level == id)
     }
