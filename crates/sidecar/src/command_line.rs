@@ -14,9 +14,12 @@ const CHECK: &str = include_str!("sh/check.sh");
 /// files while it runs the stub. They are then read only once, by the interactive shell.
 const SKIP_STARTUP: [(u8, &str); 2] = [(10, "--noprofile"), (11, "--no-rcs")];
 
+pub const DENIED: &str =
+    "this host's rules do not allow the longer command that starts the sidecar";
+
 /// The statuses with which the check asks for the line as typed, and why.
 const UNFOLLOWED: [(u8, &str); 3] = [
-    (20, "this host's rules do not allow the longer command that starts the sidecar"),
+    (20, DENIED),
     (21, "that user's shell is not one that can start the sidecar"),
     (22, "this host's su is neither util-linux's nor BusyBox's"),
 ];
@@ -129,7 +132,7 @@ mod tests {
             case "${{0##*/}} $*" in
                 'getent '*) echo x:x:0:0::/:/bin/bash;;
                 'su --help') echo BusyBox;;
-                'doas -C'*) ;;
+                'doas -C'* | 'id -Gn') ;;
                 'sudo -n -l'* | 'sudo -l') {listing};;
                 *) printf '%s\n' "${{0##*/}}" "$@"; exit 7;;
             esac"#
@@ -137,7 +140,7 @@ mod tests {
         fs::write(bin.path().join("text"), mock).unwrap();
         fs::set_permissions(bin.path().join("text"), fs::Permissions::from_mode(0o755)).unwrap();
         // Copied by the shell: another test's child may inherit a file that is open for writing.
-        let prelude = b"for name in sudo su doas getent; do cp text $name; done
+        let prelude = b"for name in sudo su doas getent id; do cp text $name; done
             __hopline_unfollowed() { echo unfollowed; }; ";
         let output = Command::new("/bin/sh")
             .arg("-c")

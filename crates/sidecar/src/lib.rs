@@ -8,5 +8,6 @@ mod command_line;
 mod sidecar;
 mod switch;
 
+pub use command_line::DENIED;
 pub use sidecar::{Sidecar, SidecarError};
 pub use switch::Switch;

@@ -49,6 +49,13 @@ fn sudo_su_is_followed_even_if_sudo_remembers_no_password() {
 }
 
 #[test]
+fn and_asks_an_administrator_only_once() {
+    let user = sudoer(&format!("{PROMPT}, timestamp_timeout=0"));
+    let _member = BASTION.change(&format!("gpasswd -a {} sudo", user.name), "gpasswd -M '' sudo");
+    assert_one_prompt(&logged_in(&user), "sudo su -", "Secret word: ");
+}
+
+#[test]
 fn no_prompt_text_is_matched() {
     let user = sudoer("USER ALL=(ALL) ALL");
     let hopline = logged_in(&user).walk(&["export LC_ALL=de_DE.UTF-8"]);
@@ -126,6 +133,32 @@ fn an_exact_rule_behind_a_password_gives_the_native_shell_after_one_prompt() {
     keyboard.enter(PASSWORD).expect("rules do not allow");
     assert!(!keyboard.expect("svc@bastion:~$").contains("Secret word"));
     assert_eq!(hopline.exec("id -un"), user.name);
+}
+
+#[test]
+fn an_exact_rule_that_could_not_be_seen_gives_the_native_shell_after_the_denial() {
+    for (shell, is_rs) in [("bash", false), ("fish", false), ("bash", true)] {
+        let user = BASTION.user(shell);
+        user.sudoers("USER ALL=(root) /bin/bash \"\"");
+        is_rs.then(|| prefer_sudo_rs(&user));
+        user.write(".cache/fish/generated_completions/none", "");
+        let hopline = logged_in(&user).walk(&["export LC_MESSAGES=de_DE.UTF-8"]);
+        let mut keyboard = at_keyboard(&hopline);
+        keyboard.enter("sudo -i");
+        if !is_rs {
+            keyboard.expect("Passwor");
+            keyboard.enter(PASSWORD);
+        }
+        keyboard.expect("rules do not allow");
+        keyboard.expect("Passwor");
+        keyboard.enter(PASSWORD).expect("root@bastion:~#");
+        assert!(hopline.status()["pending"]["reason"].is_string());
+        assert_eq!(hopline.exec("id -un"), user.name);
+
+        keyboard.enter("exit 7");
+        hopline.await_status(|now| now["pending"].is_null() && now["foreground"].is_null());
+        assert_eq!(hopline.run(if shell == "fish" { "echo $status" } else { "echo $?" }), "7");
+    }
 }
 
 #[test]

@@ -54,8 +54,9 @@ case $form in
     sudo-su)
         lists -- su "$@" && exit $follow
         lists && exit $denied
-        # Rules for one exact su command are common, so here the password comes first. Ctrl+C is
-        # for sudo to answer.
+        # Rules for one exact su command are common, so here the password comes first, but for the
+        # groups that may run anything by convention. Ctrl+C is for sudo to answer.
+        case " $(id -Gn) " in *' sudo '* | *' wheel '* | *' admin '*) exit $follow ;; esac
         trap : INT
         rules=$(sudo -l) || exit
         lists -- su "$@" && exit $follow

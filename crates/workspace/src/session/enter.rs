@@ -39,7 +39,7 @@ pub(super) fn returning(status: u8) -> Vec<u8> {
 }
 
 /// The answer that runs a shell on the caller's own terminal.
-fn sharing(command: &[u8]) -> Vec<u8> {
+pub(super) fn sharing(command: &[u8]) -> Vec<u8> {
     [command, b"\n__hopline_back \"$?\""].concat()
 }
 

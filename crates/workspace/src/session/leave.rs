@@ -70,6 +70,9 @@ impl Driver {
     /// As [`returned`](Self::returned), for a shell that waits and hands back what is still unread
     /// in its terminal. Only what was typed after an exit was meant for that shell.
     pub fn take_back(&mut self, depth: usize, status: u8) {
+        if self.retry_as_typed(depth, status) {
+            return;
+        }
         self.returned(depth, status);
         self.keyboard.hold();
         self.answer(depth, GO_ON);

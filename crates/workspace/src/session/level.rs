@@ -41,6 +41,8 @@ pub(super) struct Level {
     pub modes: Option<TerminalModes>,
     /// Whether the state machine knows of it. Until then `sudo` may still be asking its password.
     pub entered: bool,
+    /// What was printed until then.
+    pub overheard: Vec<u8>,
     pub arrival: Arrival,
     pub link: LinkState,
     pub env: Arc<Environment>,
@@ -91,6 +93,7 @@ impl Level {
             quiet: false,
             modes: None,
             entered: false,
+            overheard: Vec::new(),
             arrival,
             link: LinkState::Awaited(None),
             env: Arc::default(),

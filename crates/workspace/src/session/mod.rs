@@ -6,6 +6,7 @@
 
 mod automation;
 mod boot;
+mod denial;
 mod display;
 mod driver;
 mod echo;

@@ -214,6 +214,7 @@ impl Driver {
         self.levels[top].shell.conceal(&mut text);
         let text = self.read_echo(text);
         self.look_for_prompt(&text);
+        self.overhear(&text);
         if text.is_empty() {
             return;
         }

@@ -69,9 +69,12 @@ __hopline_follow() {
 }
 
 # Follows a program that shared this terminal and has returned $1. What it left unread was typed for
-# another shell, so the daemon decides whether this one gets it.
+# another shell, so the daemon decides whether this one gets it. It may also answer with a line to run.
 __hopline_back() {
-    if [ "$1" -le 128 ] || __hopline_retake; then __hopline_ask back "$1"; fi
+    if { [ "$1" -le 128 ] || __hopline_retake; } && __hopline_ask back "$1" && [ "$__hopline_reply" != : ]; then
+        eval "$__hopline_reply"
+        return
+    fi
     return "$1"
 }
 

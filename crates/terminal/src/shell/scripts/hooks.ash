@@ -68,7 +68,7 @@ __hopline_restart() {
 }
 
 __hopline_call() {
-    { local - && set +ax; } 2>/dev/null
+    { local - && set +avx; } 2>/dev/null
     __hopline_follow "$@"
 }
 

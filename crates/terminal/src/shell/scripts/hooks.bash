@@ -195,7 +195,7 @@ __hopline_take() {
 }
 
 __hopline_call() {
-    { local - && set +aux; } 2>/dev/null
+    { local - && set +auvx; } 2>/dev/null
     __hopline_follow "$@"
 }
 
