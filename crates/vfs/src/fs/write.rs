@@ -121,8 +121,8 @@ impl Fs {
         if !file.is_writable() {
             return Ok(());
         }
-        // The new attributes travel behind the writes, so they cost no round trip of their own.
-        if is_written {
+        // On the same session as the writes, the new attributes cost no round trip of their own.
+        if is_written && file.writing.progress.borrow().astray == 0 {
             self.check_open(file.ino).await?;
         }
         {
