@@ -25,7 +25,7 @@ impl<'a> CommandLine<'a> {
     /// mistakes included: `ssh` reports those best itself.
     pub fn parse(args: &'a [Vec<u8>]) -> Option<Self> {
         let (mut options, mut destination, mut options_ended) = (Vec::new(), None, false);
-        let mut args = args.iter().map(Vec::as_slice);
+        let (all, mut args) = (args, args.iter().map(Vec::as_slice));
         while let Some(arg) = args.next() {
             match arg {
                 b"--" if !options_ended => options_ended = true,
@@ -41,7 +41,12 @@ impl<'a> CommandLine<'a> {
                         letters = rest;
                     }
                 }
-                _ if destination.is_none() => destination = Some(arg),
+                _ if destination.is_none() => {
+                    destination = Some(arg);
+                    // Just before it, even a `--` that is an option's value ends the options.
+                    let before = all.iter().rev().nth(args.len() + 1);
+                    options_ended |= before.is_some_and(|word| word == b"--");
+                }
                 _ => return None,
             }
         }
@@ -124,6 +129,7 @@ mod tests {
             "app ls",
             "app -t top",
             "-- app -v",
+            "-i -- app -v",
             "-N app",
             "app -vf",
             "-W h:22 app",
