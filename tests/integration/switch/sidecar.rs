@@ -127,6 +127,19 @@ fn no_secret_is_in_an_argument_or_in_sudos_logs() {
 }
 
 #[test]
+fn the_news_of_its_death_at_an_ash_prompt_is_not_taken_for_typing() {
+    let hopline = Hopline::new().walk(&["ssh busybox", "sudo -i"]);
+    let mut keyboard = at_keyboard(&hopline);
+    let servers = BUSYBOX.processes().into_iter().filter(|process| process.contains("-r key"));
+    for server in servers {
+        BUSYBOX.try_root(&format!("kill -KILL {}", server.split(' ').next().unwrap_or_default()));
+    }
+    keyboard.expect("cannot work here any more");
+    hopline.call(&["reconnect"]).ok();
+    assert_acts_as(&hopline, "root");
+}
+
+#[test]
 fn when_it_dies_no_work_goes_through_the_login_user() {
     let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
     let processes = BASTION.processes();

@@ -21,7 +21,7 @@ for process in /proc/[0-9]*; do
     '(sftp-server)') found=KillSftp ;;
     '(bash)' | '(sh)')
         # Of the shells on a terminal, those that a person types into are login shells.
-        [ "$terminal" != 0 ] && [ "$(head -c 1 "$process/cmdline")" = - ] || continue
+        if [ "$terminal" = 0 ] || [ "$(head -c 1 "$process/cmdline")" != - ]; then continue; fi
         found=KillShells
         ;;
     *) continue ;;

@@ -166,6 +166,19 @@ impl Screen {
         self.model.mark = Some(mark::Mark::at_cursor(self.model.term.grid_mut()));
     }
 
+    /// The column of the mark, while its line is being edited.
+    pub fn marked_column(&mut self) -> Option<usize> {
+        self.settle();
+        let grid = self.model.term.grid();
+        Some(self.model.mark.as_ref()?.offset_in_line(grid)? % grid.columns())
+    }
+
+    /// Marks a column of the cursor's line, where a prompt has been drawn again.
+    pub fn mark_column(&mut self, column: usize) {
+        self.settle();
+        self.model.mark = Some(mark::Mark::in_cursor_line(self.model.term.grid_mut(), column));
+    }
+
     /// The text from the mark to the end of the cursor's line, with wrapped rows joined. It holds a
     /// newline once the marked line has been entered. It is empty if nothing is marked, or if the
     /// mark has scrolled hundreds of rows away.

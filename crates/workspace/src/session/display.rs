@@ -79,7 +79,12 @@ impl Driver {
             true => format!("\r\x1b[K{line}\r\n{row}\x1b[{}G", cursor.x + 1),
             false => format!("\r\n{line}\r\n"),
         };
+        // What is typed at ash is read off the screen, from the end of its prompt.
+        let marked = self.display.screen.marked_column();
         self.show(redrawn.into());
+        if let Some(column) = marked {
+            self.display.screen.mark_column(column);
+        }
     }
 }
 
