@@ -144,7 +144,7 @@ fn zsh_is_followed_while_any_folder_can_be_written() {
 fn an_old_version_is_a_native_shell_with_the_reason() {
     for (shell, fake, reason) in [
         ("bash", "case $* in *VERSINFO*) exit 1; esac", "bash before 4.4"),
-        ("zsh", "case $* in *ZSH_VERSION*) exit 1; esac", "zsh before 5.6"),
+        ("zsh", "case $* in *ZSH_VERSION*) exit 1; esac", "zsh before 5.3"),
         ("fish", "[ \"$*\" != --version ] || exec echo fish, version 3.3.1", "fish before 3.4"),
     ] {
         let hopline = Hopline::new();

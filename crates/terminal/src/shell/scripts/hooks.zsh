@@ -1,4 +1,4 @@
-# The hooks of zsh 5.6 and later. They are defined before the user's start-up files are read, out of
+# The hooks of zsh 5.3 and later. They are defined before the user's start-up files are read, out of
 # reach of aliases, and installed at the first prompt.
 
 __hopline_is_main() {

@@ -3,9 +3,9 @@
 # .zshenv there removes the folder before any file of the user's is read.
 
 # What ZDOTDIR would have been, as a command. The system's zshenv may set it, and may print.
-__hopline_zdotdir=$("$__hopline_shell" -fc '[[ $ZSH_VERSION != ([0-4].*|5.[0-5](|.*)) ]] || exit
+__hopline_zdotdir=$("$__hopline_shell" -fc '[[ $ZSH_VERSION != ([0-4].*|5.[0-2](|.*)) ]] || exit
     (( ! ${+ZDOTDIR} )) || typeset -p ZDOTDIR >&3' 3>&1 >/dev/null 2>&1 </dev/null) ||
-    __hopline_plain 'zsh before 5.6 is not followed'
+    __hopline_plain 'zsh before 5.3 is not followed'
 
 __hopline_write() {
     printf '%s\n' "$__hopline_common" >"$1/common" &&
