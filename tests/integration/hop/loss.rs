@@ -42,6 +42,9 @@ fn end_logins_once_nothing_else_is_left(baseline: &Baseline, hosts: &[Host]) {
 fn a_silent_cut_leaves_nothing_of_ours_and_a_sleep_keeps_the_login() {
     let helpers = || [CERTS.runs("hopline"), CERTS.runs("sftp-server")];
     let sleeper = Hopline::new().walk(&["ssh certs", "cd /etc; kept=yes"]);
+    // The first process of this job exits, and leaves its group with no leader.
+    let mut napping = sleeper.attach();
+    napping.enter("true | sh -c 'echo $((6 * 7)); read line </dev/tty'").expect("42\n");
     let (daemon, mount) = (sleeper.daemon().expect("a daemon"), sleeper.mount());
     assert_eq!(std::fs::read(mount.join("etc/hostname")).unwrap(), b"certs\n");
     let sleep = LAPTOP.change(&format!("kill -STOP {daemon}"), &format!("kill -CONT {daemon}"));
@@ -83,7 +86,7 @@ fn a_silent_cut_leaves_nothing_of_ours_and_a_sleep_keeps_the_login() {
     baseline.assert_restored();
     drop(cuts);
 
-    assert_eq!(sleeper.run("echo $kept"), "yes");
+    napping.enter("").enter("echo kept $kept").expect("kept yes");
     assert_eq!(sleeper.exec("uname -n; pwd"), "certs\n/etc");
     assert_eq!(std::fs::read(mount.join("etc/hostname")).unwrap(), b"certs\n");
 }

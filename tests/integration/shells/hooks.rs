@@ -127,6 +127,13 @@ fn ash_is_still_followed_after_a_typed_command_replaces_its_prompt() {
 }
 
 #[test]
+fn ash_s_cd_is_unharmed_by_a_read_only_prompt() {
+    let session = Session::local("ash", "");
+    let line = r#"readonly PS1='> '; cd /none; a=$?; cd /usr; echo "<$a $? $PWD>""#;
+    session.attach().enter(line).expect("<2 0 /usr>");
+}
+
+#[test]
 fn an_ash_that_a_person_started_is_not_typed_into() {
     let session = Session::local("ash", "");
     session.settle().press("PS1='inner> ' busybox ash\r").shows("inner>");

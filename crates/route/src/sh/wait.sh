@@ -10,17 +10,24 @@
 # But a cut looks like a laptop that sleeps, and a person's login should outlast that. So on an idle
 # connection only SFTP and the waiting shells are ended. Those are known by their descriptor 9.
 
+# Prints the processes whose parent, group and session match $1.
+hopline_find() {
+    LC_ALL=C grep -als ") [^Z] $1 " /proc/[0-9]*/stat | cut -d/ -f3
+}
+
 # Ends SFTP and succeeds, if all else is waiting shells and terminals that run nothing as another user.
-# shellcheck disable=SC2013,SC2046,SC2086
+# shellcheck disable=SC2046,SC2086
 hopline_idle() {
     terminals='' servers=''
-    for pid in $(grep -ls "^PPid:.$PPID\$" /proc/[0-9]*/status | cut -d/ -f3); do
+    for pid in $(hopline_find "$PPID"); do
         set -- $(sed 's/.*) //' "/proc/$pid/stat")
         if [ "${5:-0}" != 0 ]; then
             terminals=1
-            for file in "/proc/$6/stat" $(grep -ls ") . [0-9]* [0-9]* $4 " /proc/[0-9]*/stat); do
+            # Where /proc hides other users, their foreground job shows as an empty group.
+            [ "$(hopline_find "[0-9]* $6")" ] || return
+            for member in $(hopline_find "[0-9]* [0-9]* $4"); do
                 # shellcheck disable=SC3067
-                [ -O "$file" ] || return
+                [ -O "/proc/$member" ] || [ ! -e "/proc/$member" ] || return
             done
         elif [ ! -e "/proc/$pid/fd/9" ]; then
             case $(tr '\0' ' ' <"/proc/$pid/cmdline") in
@@ -42,8 +49,9 @@ while
         wait $! || exit
         trap '' TERM
         kill -0 $$ || exit
-        [ "$2" = owned ] && hopline_idle && set --
-        case $2:$PPID:$(cat "/proc/$PPID/comm" || ps -o comm= -p "$PPID") in
+        connection=$2
+        [ "$2" = owned ] && hopline_idle && connection=spared
+        case $connection:$PPID:$(cat "/proc/$PPID/comm" || ps -o comm= -p "$PPID") in
         *:1:*) ;;
         owned:*:sshd | owned:*:sshd-session) kill "$PPID" ;;
         # An older Dropbear stays root, but its commands are all in its process group.
@@ -55,6 +63,6 @@ while
     { kill $! && wait $!; } 2>/dev/null
     [ -z "$hopline" ]
 do :; done 9</dev/null
-unset -f hopline_idle
+unset -f hopline_find hopline_idle
 set --
 eval "$hopline"

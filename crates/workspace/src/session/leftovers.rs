@@ -78,7 +78,7 @@ async fn terminate(link: &Link, leader: u32, call: &[u8]) {
 }
 
 /// What a call of [`FUNCTIONS`] prints, if it succeeds.
-async fn ask(link: &Link, call: &[u8]) -> Option<Vec<u8>> {
+pub(super) async fn ask(link: &Link, call: &[u8]) -> Option<Vec<u8>> {
     let script = [&stripped(FUNCTIONS), call].concat();
     let output = tokio::time::timeout(PATIENCE, link.output(&script)).await.ok()?.ok()?;
     (output.ending == Ending::Status(0)).then(|| output.stdout.trim().to_vec())

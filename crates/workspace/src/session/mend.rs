@@ -4,11 +4,11 @@
 //! is the last thing printed, its host is asked whether the shell itself has the terminal. Only if
 //! so, and if nothing was typed or printed meanwhile, is the hooks' installer typed, once.
 
-use hopline_route::stripped;
 use hopline_terminal::marker::Marker;
 use hopline_terminal::shell::bootstrap::Dialect;
 
 use super::driver::Driver;
+use super::leftovers::ask;
 
 const CURSOR_QUERY: &[u8] = b"\x1b[6n";
 const INSTALL: &[u8] = b"__hopline_install\r";
@@ -58,10 +58,9 @@ impl Driver {
         };
         level.mending = Mending::Asking { doubted: false, again: false };
         let id = level.id;
-        let script = [format!("pid={pid}\n").into(), stripped(include_str!("sh/idle.sh"))].concat();
         while level.tasks.try_join_next().is_some() {}
         level.tasks.spawn(async move {
-            let is_idle = link.output(&script).await.is_ok_and(|output| output.ending.success());
+            let is_idle = ask(&link, format!("is_idle_ash {pid}").as_bytes()).await.is_some();
             mailbox.post_to(id, move |driver, depth| driver.mend(depth, is_idle));
         });
     }

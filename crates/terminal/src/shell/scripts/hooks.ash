@@ -75,7 +75,10 @@ __hopline_call() {
 # Were the hooks gone, nothing would tell of the new directory.
 __hopline_cd() {
     command cd "$@" && :
-    { __hopline_install; } 2>/dev/null
+    set -- "$?"
+    # Without `command`, a read-only PS1 would end the rest of the line.
+    { command eval __hopline_install || :; } 2>/dev/null
+    return "$1"
 }
 
 __hopline_start() {

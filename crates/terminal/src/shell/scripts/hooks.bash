@@ -94,7 +94,8 @@ __hopline_install() {
     # If a command drops our PROMPT_COMMAND, the prompt string reports instead, at a fork's cost.
     local start='${__hopline_overdue+$({ __hopline_enter prompt; } 2>/dev/null)}${__hopline_prefix-}'
     # An interrupt ends only one command of several lines. So each later one of a program's is
-    # interrupted in turn, after it has been read and before it runs.
+    # interrupted in turn, after it has been read and before it runs. The index is $?, or 0 for the
+    # first command, whose $? is an earlier line's; only element 130, for SIGINT, is set.
     local skip='${__hopline_commands+${__hopline_skips[$? * (__hopline_commands++ > 0)]'
     skip+='+$(kill -INT $$ $BASHPID)}}'
     # Unlike an assignment, `declare` survives a read-only variable.
