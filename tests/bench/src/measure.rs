@@ -47,6 +47,11 @@ pub const HOPLINE: &str = "Hopline";
 /// needs longer for one is waiting on the delay, which hardly varies.
 const BUDGET: Duration = Duration::from_secs(3);
 
+/// For work that is bound by the processor, whose time varies far more than a delay does.
+pub fn sample_fully(name: &'static str, count: usize, take: impl FnMut(usize) -> f64) -> Figure {
+    Figure::of(name, (0..count).map(take).collect())
+}
+
 /// Up to `most` samples, as the budget allows. Hopline always gets three.
 pub fn sample(name: &'static str, most: usize, mut take: impl FnMut(usize) -> f64) -> Figure {
     let (start, least) = (Instant::now(), if name == HOPLINE { 3 } else { 1 });

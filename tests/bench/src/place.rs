@@ -57,6 +57,11 @@ impl<'a> Place<'a> {
         )
     }
 
+    /// Whether the link has no delay.
+    pub fn is_near(&self) -> bool {
+        self.delay.milliseconds == 0
+    }
+
     /// A new daemon whose terminal stands in the inputs' folder on the remote host.
     pub fn hopline(&self) -> Hopline {
         hopline().walk(self.walk).walk(&[&format!("cd {INPUTS}")])
@@ -95,7 +100,7 @@ impl<'a> Place<'a> {
     fn recipe(&self, name: &str) -> String {
         let scale = self.options.scale();
         // With no delay, 64 MiB would pass too quickly to time.
-        let mebibytes = if self.delay.milliseconds == 0 { 512 } else { 64 };
+        let mebibytes = if self.is_near() { 512 } else { 64 };
         format!("input={name} scale={scale} mebibytes={mebibytes}\n{}", include_str!("inputs.sh"))
     }
 

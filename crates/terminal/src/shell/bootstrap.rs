@@ -163,6 +163,7 @@ impl Boot {
         };
         let parts = [
             assign("shell", &self.shell),
+            assign("switched", flag(!self.sidecar.is_empty()).as_bytes()),
             assign("common", &lines(&common.concat())),
             assign("hooks", &lines(hooks)),
             define("prepare", &self.prepare),

@@ -3,6 +3,7 @@
 //! No viewer is ever waited for. One that falls behind skips what it missed and is repainted.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use hopline_route::PtySize;
@@ -19,6 +20,11 @@ use crate::{Error, printable};
 
 /// How many chunks of output a viewer may be behind.
 const BACKLOG: usize = 512;
+
+/// A chunk of this size waits so long for others, up to so many bytes.
+const FLOOD: usize = 1024;
+const GATHERING: Duration = Duration::from_millis(3);
+const GATHERED: usize = 256 << 10;
 
 pub(super) struct Display {
     pub screen: Screen,
@@ -91,13 +97,14 @@ impl Driver {
 /// A terminal's output, for a real terminal to show.
 pub struct Viewer {
     mailbox: Mailbox,
-    repaint: Option<Bytes>,
+    /// What comes before `output`: a repaint, or a part of a flood.
+    unshown: Option<Bytes>,
     output: Option<broadcast::Receiver<Bytes>>,
 }
 
 impl Terminal {
     pub async fn view(&self) -> Result<Viewer, Error> {
-        let mut viewer = Viewer { mailbox: self.mailbox.clone(), repaint: None, output: None };
+        let mut viewer = Viewer { mailbox: self.mailbox.clone(), unshown: None, output: None };
         viewer.catch_up().await?;
         Ok(viewer)
     }
@@ -107,11 +114,12 @@ impl Viewer {
     /// The next bytes to show, or `None` when the terminal has ended.
     pub async fn next(&mut self) -> Option<Bytes> {
         loop {
-            if let Some(repaint) = self.repaint.take() {
-                return Some(repaint);
+            if let Some(unshown) = self.unshown.take() {
+                return Some(unshown);
             }
             match self.output.as_mut()?.recv().await {
-                Ok(output) => return Some(output),
+                Ok(output) if output.len() < FLOOD => return Some(output),
+                Ok(output) => self.gather(output).await.ok()?,
                 Err(RecvError::Lagged(_)) => self.catch_up().await.ok()?,
                 Err(RecvError::Closed) => return None,
             }
@@ -120,10 +128,10 @@ impl Viewer {
 
     /// What leaves the viewer's terminal fit for its own shell again.
     pub async fn leave(self) -> Vec<u8> {
-        let Self { mailbox, repaint, mut output } = self;
+        let Self { mailbox, unshown, mut output } = self;
         let leave = move |driver: &mut Driver| {
             // The modes to undo are those of the present, so the viewer is brought there first.
-            let mut rest = repaint.map(Vec::from).unwrap_or_default();
+            let mut rest = unshown.map(Vec::from).unwrap_or_default();
             while let Some(next) = output.as_mut().map(broadcast::Receiver::try_recv) {
                 match next {
                     Ok(missed) => rest.extend(missed),
@@ -138,9 +146,25 @@ impl Viewer {
         mailbox.call(leave).await.unwrap_or_default()
     }
 
+    /// Joins the pieces of a flood, since each costs a wake-up here, in the client and beyond.
+    async fn gather(&mut self, first: Bytes) -> Result<(), Error> {
+        self.unshown = Some(first);
+        tokio::time::sleep(GATHERING).await;
+        let mut all = self.unshown.take().map(Vec::from).unwrap_or_default();
+        while let Some(output) = self.output.as_mut().filter(|_| all.len() < GATHERED) {
+            match output.try_recv() {
+                Ok(more) => all.extend_from_slice(&more),
+                Err(TryRecvError::Lagged(_)) => return self.catch_up().await,
+                Err(_) => break,
+            }
+        }
+        self.unshown = Some(all.into());
+        Ok(())
+    }
+
     async fn catch_up(&mut self) -> Result<(), Error> {
         let (repaint, output) = self.mailbox.call(|driver| driver.display.watch()).await?;
-        (self.repaint, self.output) = (Some(repaint), output);
+        (self.unshown, self.output) = (Some(repaint), output);
         Ok(())
     }
 }

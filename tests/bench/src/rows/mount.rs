@@ -5,7 +5,7 @@ use std::path::Path;
 use hopline_harness::LAPTOP;
 
 use super::{Row, Scope, Target};
-use crate::measure::{Figures, HOPLINE, daemon_peak, printing, program, sample};
+use crate::measure::{Figures, HOPLINE, daemon_peak, printing, program, sample, sample_fully};
 use crate::mounts::{Load, Peer, inputs_under};
 use crate::place::Place;
 
@@ -94,11 +94,15 @@ fn run_in(folder: &Path, script: &str, expected: &str) -> f64 {
 fn contest(place: &Place, load: Load, work: impl Fn(&Path) -> f64) -> Figures {
     let cold = |name, take: &dyn Fn() -> (f64, f64)| {
         let mut highest = 0.0_f64;
-        let figure = sample(name, 5, |_| {
+        let take = |_| {
             let (elapsed, peak) = take();
             highest = highest.max(peak);
             elapsed
-        });
+        };
+        let figure = match place.is_near() && !place.options.large {
+            true => sample_fully(name, 7, take),
+            false => sample(name, 5, take),
+        };
         figure.with_peak(highest)
     };
     let ours = cold(HOPLINE, &|| {

@@ -2,7 +2,7 @@
 
 use super::{Row, Scope, Target};
 use crate::measure::{
-    Figure, Figures, HOPLINE, daemon_peak, hopline, printing, program, sample, timed,
+    Figure, Figures, HOPLINE, daemon_peak, hopline, printing, program, sample, sample_fully, timed,
 };
 use crate::place::Place;
 
@@ -12,8 +12,12 @@ const LOGIN_TRIPS: u32 = 6;
 pub const ROWS: &[Row] = &[
     Row {
         trips: LOGIN_TRIPS,
-        ..Row::new("hop", "enter the last hop, against one `ssh bastion true`", Scope::Route(hop))
-            .target(Target::Times(1.0))
+        ..Row::new(
+            "hop",
+            "enter the last hop, against `ssh HOST true` to that host",
+            Scope::Route(hop),
+        )
+        .target(Target::Times(1.0))
     },
     Row {
         trips: 1 + LOGIN_TRIPS,
@@ -27,8 +31,11 @@ pub const ROWS: &[Row] = &[
 fn hop(place: &Place) -> Figures {
     let (last, before) = place.walk.split_last().expect("a hop");
     let ours = entering(before, last, &format!("{}@{}", place.host.login, place.host.name));
-    let plain = |_| printing(program("ssh", &["bastion", "true"]), "");
-    Figures::new(ours, place.peers(|| vec![sample("ssh", 9, plain)]))
+    let ssh = |name, host| vec![sample(name, 9, |_| printing(program("ssh", &[host, "true"]), ""))];
+    let first =
+        || if before.is_empty() { Vec::new() } else { ssh("ssh to the first host", "bastion") };
+    let peers = place.peers(|| ssh("ssh", place.host.name));
+    Figures { hopline: ours, peers, others: place.peers(first) }
 }
 
 fn sudo(place: &Place) -> Figures {
@@ -38,7 +45,7 @@ fn sudo(place: &Place) -> Figures {
 /// Times `line`, which returns once its workspace is committed.
 fn entering(before: &[&str], line: &str, login: &str) -> Figure {
     let hopline = hopline().walk(&["true"]).walk(before);
-    let figure = sample(HOPLINE, 9, |_| {
+    let figure = sample_fully(HOPLINE, 9, |_| {
         let (elapsed, _) = timed(hopline.command(&["run", line]), b"");
         assert_eq!(hopline.exec("echo $(id -un)@$(hostname)"), login);
         hopline.run("exit");

@@ -7,7 +7,7 @@ use hopline_harness::{Hopline, Pty, memory};
 use super::{Row, Scope, Target, Unit};
 use crate::Options;
 use crate::measure::{
-    Figure, Figures, HOPLINE, daemon_peak, hopline, printing, sample, time, timed,
+    Figure, Figures, HOPLINE, daemon_peak, hopline, printing, sample, sample_fully, time, timed,
 };
 
 pub const ROWS: &[Row] = &[
@@ -125,7 +125,7 @@ fn output(options: &Options) -> Figures {
     hopline.sh(&make).ok();
     let floods = |name, mut terminal: Pty| {
         terminal.discard_output();
-        sample(name, 3, |_| {
+        sample_fully(name, 9, |_| {
             time(|| {
                 terminal.enter("cat text; : >done");
                 fs::read(hopline.cwd().join("done")).expect("the FIFO");

@@ -1,11 +1,12 @@
 # shellcheck shell=sh disable=SC2154,SC2016,SC2317
 # The script that the stub runs, in /bin/sh, up to the launcher of the user's shell. The daemon
-# defines __hopline_shell, __hopline_login, __hopline_motd, __hopline_sidecar and __hopline_prepare,
-# and the text of the hooks: __hopline_common and __hopline_hooks.
+# defines __hopline_shell, __hopline_login, __hopline_motd, __hopline_switched, __hopline_sidecar and
+# __hopline_prepare, and the text of the hooks: __hopline_common and __hopline_hooks.
 
 # Reports the account and starts the sidecar. A launcher calls it once the shell is known to be fit.
 __hopline_arrive() {
-    __hopline_mark account "$(command -p id -u)" "$(command -p id -un 2>/dev/null)" "$(__hopline_sidecar)" "$$"
+    __hopline_mark account "$(command -p id -u)" "${__hopline_switched:+$(command -p id -un 2>/dev/null)}" \
+        "${__hopline_switched:+$(__hopline_sidecar)}" "$$"
     # A server prints the message of the day only when it is asked for no command.
     if [ -n "$__hopline_motd" ] && [ ! -e "$HOME/.hushlogin" ]; then
         command -p cat /run/motd.dynamic /etc/motd 2>/dev/null

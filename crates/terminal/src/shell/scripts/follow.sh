@@ -3,9 +3,9 @@
 # environment and directory, and __hopline_is_main, which is false in a subshell. bash and zsh have
 # their own __hopline_read.
 
-# Makes this shell's secret. The nonce has been in an argument; the secret never is.
+# Makes this shell's secret, unless $1 is one. The nonce has been in an argument; the secret never is.
 __hopline_announce() {
-    __hopline_reply=$(command -p od -An -N12 -tx1 /dev/urandom | command -p tr -d ' \n')
+    __hopline_reply=${1:-$(command -p od -An -N12 -tx1 /dev/urandom | command -p tr -d ' \n')}
     __hopline_mark secret "$__hopline_reply"
     __hopline_token=$__hopline_reply
 }

@@ -221,14 +221,19 @@ __hopline_recover() {
     __hopline_mark ready
 }
 
-# In keymap $1, has each key that is bound to the function $2 call the hook on key $3 first, and
-# press $5 afterwards. The function moves to key $4.
+# Each argument is a rule of five words. In keymap 1, each key that is bound to function 2 is to call
+# the hook on key 3 first, and press 5 afterwards. The function moves to key 4.
+# shellcheck disable=SC2086
 __hopline_precede() {
-    local keys key
-    keys=$(bind -m "$1" -q "$2") || return 0
-    bind -m "$1" "\"\\e[$4~\": $2"
-    for key in '\C-m' '\C-j' '\C-o' '\C-x\C-e' v; do
-        [[ $keys != *"\"$key\""* ]] || bind -m "$1" "\"$key\": \"\\e[$3~\\e[$4~${5-}\""
+    local rule keys key
+    keys=$(for rule; do set -- $rule && bind -m "$1" -q "$2"; echo '<>'; done)
+    for rule; do
+        set -- $rule
+        for key in '\C-m' '\C-j' '\C-o' '\C-x\C-e' v; do
+            [[ ${keys%%<>*} != *"\"$key\""* ]] ||
+                bind -m "$1" "\"\e[$4~\": $2" "\"$key\": \"\e[$3~\e[$4~${5:+\\e[$5~}\""
+        done
+        keys=${keys#*<>}
     done
 }
 
@@ -246,11 +251,9 @@ __hopline_start() {
         done
         bind -m "$name" '"\e[7778~": ""' '"\e[24;8~": "\e[7773~\e[7774~\e[7778~"' \
             '"\e[23;8~": "\e[7780~\e[7774~\e[7778~"'
-        __hopline_precede "$name" accept-line 7770 7771 '\e[7778~'
     done
-    __hopline_precede emacs operate-and-get-next 7770 7772
-    __hopline_precede emacs edit-and-execute-command 7775 7776 '\e[7777~'
-    __hopline_precede vi-command vi-edit-and-execute-command 7775 7776 '\e[7777~'
+    __hopline_precede {emacs,vi-insert,vi-command}' accept-line 7770 7771 7778' \
+        'emacs operate-and-get-next 7770 7772' {'emacs ','vi-command vi-'}'edit-and-execute-command 7775 7776 7777'
     __hopline_hook=__hopline_enter
     __hopline_skips=([130]='')
     for name in started more ready; do
@@ -260,7 +263,10 @@ __hopline_start() {
 }
 
 exec 9<&-
-__hopline_announce
+# Since 5.1, bash has the kernel's random numbers without a fork.
+__hopline_reply=
+[[ ${SRANDOM-} == "${SRANDOM-}" ]] || printf -v __hopline_reply %08x "$SRANDOM" "$SRANDOM" "$SRANDOM"
+__hopline_announce "$__hopline_reply"
 
 if shopt -q login_shell; then
     set +o posix
