@@ -23,6 +23,6 @@ pub fn everything(soak: &Soak, person: &mut Person) {
     person.take(Step::Read);
 
     APP.root("setsid sleep 200 >/dev/null 2>&1 &");
-    // Each terminal holds descriptors, and a wide one many megabytes.
-    soak.measured.call(&["term", "start", "-c", "2000", "seq 2000; sleep 999"]).ok();
+    // Each terminal holds descriptors, and a huge one many megabytes.
+    soak.measured.call(&["term", "start", "-r", "500", "-c", "2000", "sleep 999"]).ok();
 }
