@@ -87,6 +87,16 @@ fn a_killed_daemon_leaves_no_master_or_socket() {
 }
 
 #[test]
+fn a_hang_up_while_the_folder_is_being_removed_does_not_leave_it() {
+    let hopline = Hopline::new().dotfile("rm", "#!/bin/sh\nkill -HUP $$\nexec /bin/rm \"$@\"\n");
+    hopline.run("chmod +x ~/rm; export PATH=~:$PATH TMPDIR=$PWD");
+    hopline.run("ssh -o IPQoS=ef bastion");
+    assert!(hopline.sh("ls").ok().starts_with("hopline-"));
+    hopline.run("exit");
+    assert_eq!(hopline.sh("ls").ok(), "");
+}
+
+#[test]
 fn with_no_folder_for_a_socket_the_login_still_works() {
     let user = BASTION.user("bash");
     user.write(".ssh/known_hosts", &format!("app {}\n", host_key(APP)));

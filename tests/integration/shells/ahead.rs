@@ -21,6 +21,7 @@ fn what_a_killed_ssh_had_not_read_does_not_run_locally() {
     LAPTOP.try_root(&format!("kill -KILL {clients}"));
     await_loss(&session);
     session.call(&["reconnect"]).ok();
+    session.run("exit");
     assert!(!session.cwd().join("stray").exists());
 }
 

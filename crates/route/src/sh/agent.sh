@@ -11,7 +11,7 @@
 private_folder make_it "$1" || exit
 theirs=$2
 shift 2
-trap 'rm -rf "$folder"' EXIT
+trap 'trap "" HUP INT PIPE TERM; rm -rf "$folder"' EXIT
 trap exit HUP INT PIPE TERM
 # With no terminal and no display, ssh-add reads a passphrase from standard input.
 unset DISPLAY WAYLAND_DISPLAY SSH_ASKPASS_REQUIRE
@@ -32,7 +32,7 @@ exec 3<&0
 ssh-agent -D -s -t 300 -a "$folder/agent" </dev/null 2>/dev/null 3<&- | {
     # The second line is "echo Agent pid N;".
     read -r _ && read -r _ _ _ agent || exit
-    trap 'kill "${agent%;}"' EXIT
+    trap 'trap "" HUP INT PIPE TERM; kill "${agent%;}"' EXIT
     trap exit HUP INT PIPE TERM
     printf '%s\n' "$folder/agent"
     for file; do load "$folder/agent" "$file" ''; done

@@ -14,7 +14,9 @@ shift 2
 other='This is not the host that this route led to before.'
 trap : HUP INT QUIT TERM
 if private_folder make_it "$name"; then
-    trap 'ssh -F /dev/null -S "$folder/ssh" -O exit hopline 2>/dev/null; rm -rf "$folder"' EXIT
+    # A terminal that dies hangs up more than once, and the second time must not end rm.
+    trap 'trap "" HUP INT PIPE TERM
+        ssh -F /dev/null -S "$folder/ssh" -O exit hopline 2>/dev/null; rm -rf "$folder"' EXIT
     set -- -o ControlMaster=yes -o "ControlPath=$folder/ssh" -o ControlPersist=10 "$@"
     # ssh gives up, before it authenticates, if this fails. Its first call names no key.
     check="case \$2 in NONE) ;; $pinned) echo \$0 \$1 >$folder/key; : ;; *) echo $other >&2; false ;; esac"

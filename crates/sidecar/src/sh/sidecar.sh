@@ -226,7 +226,7 @@ serve_dropbear() {
 
 main() {
     exec 3>&1 </dev/null >/dev/null 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
-    trap remove_folder EXIT
+    trap 'trap "" HUP PIPE TERM; remove_folder' EXIT
     trap exit TERM HUP PIPE
     cd / || exit
     uid=$(id -u)

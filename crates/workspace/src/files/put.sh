@@ -172,7 +172,7 @@ overwrite() {
 # With $expected, the file must still have that version. With $mode, a new file gets that mode.
 put() {
     stage='' shelter='' backup='' vault='' alike='' created=''
-    trap 'discard_stage; discard_backup' EXIT
+    trap 'trap "" HUP INT PIPE TERM; discard_stage; discard_backup' EXIT
     trap 'exit 1' HUP INT PIPE TERM
 
     if absent "$1"; then

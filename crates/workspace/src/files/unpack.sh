@@ -38,7 +38,7 @@ else
 fi
 
 work=$folder/.hopline-$nonce.d
-trap 'rm -rf "$work"' EXIT
+trap 'trap "" HUP INT PIPE TERM; rm -rf "$work"' EXIT
 trap 'exit 1' HUP INT PIPE TERM
 mkdir -m 700 "$work" && printf '\0' && tar -xmof - -C "$work" || exit
 [ -e "$work/complete" ] || exit "$INCOMPLETE"
