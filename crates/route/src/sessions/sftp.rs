@@ -1,7 +1,7 @@
 //! Starting an SFTP server: the subsystem, or else an `sftp-server` program.
 //!
-//! Only the server's first packet shows that it is one. So the client's first packets are sent with
-//! the request, which also saves them a round trip, and again to the program if that is needed.
+//! Only the server's first packet shows that it is one. So the client's first packets follow the
+//! request as soon as the server takes data, and are sent again to the program if that is needed.
 
 use std::io::Cursor;
 use std::time::Duration;

@@ -61,8 +61,8 @@ impl<T, F: Future<Output = Result<T, SftpError>> + Send + 'static> Sent<T> for F
 pub struct Sftp(Arc<Session>);
 
 impl Sftp {
-    /// A session that takes requests before it has a stream, so that they can travel with the
-    /// request for a server. They fail if what answers turns out not to be an SFTP server.
+    /// A session that takes requests before it has a stream, so that they can travel with its
+    /// greeting. They fail if what answers turns out not to be an SFTP server.
     pub fn unconnected() -> (Self, Opening) {
         let (session, opening) = Session::new();
         (Self(session), opening)

@@ -20,7 +20,7 @@ pub fn connect(mount: &Mount, link: &Link, sftp: Sftp) {
     mount.connect(sftp, LinkHost(link.clone()));
 }
 
-/// Starts an SFTP session and looks `path` up, in one round trip.
+/// Starts an SFTP session and looks `path` up, with no round trip of its own.
 pub async fn probe(
     link: &Link,
     path: &[u8],
