@@ -15,7 +15,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         screen.feed(output);
         screen.text_since_mark();
     }
-    screen.feed(&screen.undo_modes());
+    let undo = screen.undo_modes();
+    screen.feed(&undo);
     let (rows, cols) = screen.size();
     assert_eq!(Screen::new(rows, cols).feed(&screen.restore()), b"");
 
