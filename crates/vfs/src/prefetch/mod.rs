@@ -9,7 +9,7 @@ mod git;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::ops::Bound::{Excluded, Included};
 use std::time::Instant;
 
@@ -22,7 +22,7 @@ use crate::sftp::{Attrs, Entry};
 
 /// Folders that may be listed when a walk begins, for each one entered, and at most.
 const FIRST_CREDIT: usize = 64;
-const CREDIT_PER_FOLDER: usize = 4;
+const CREDIT_PER_FOLDER: usize = 16;
 const MAX_CREDIT: usize = 256;
 /// Subfolders taken from one folder at a time, so that a wide one does not use up the credit.
 const BREADTH: usize = 48;
@@ -58,7 +58,9 @@ pub struct Prefetch {
     entered: Recent<()>,
     /// Folders whose subfolders belong to the walk.
     walked: Recent<()>,
-    frontier: VecDeque<RemotePath>,
+    /// Folders to list. A walk goes by name, depth first, so those just past `position` come first.
+    frontier: BTreeSet<RemotePath>,
+    position: Option<RemotePath>,
     credit: usize,
     /// Lookups in each folder that a guess could not list.
     unlisted: Recent<usize>,
@@ -158,12 +160,20 @@ impl Prefetch {
         };
         self.credit = (self.credit + CREDIT_PER_FOLDER).min(MAX_CREDIT);
         self.walked.insert(folder.clone(), (), now);
+        // The walk will come back to the folders above, however long it stays below.
+        for above in std::iter::successors(parent.parent(), RemotePath::parent) {
+            if !self.walked.has(&above, now) {
+                break;
+            }
+            self.entered.insert(above.clone(), (), now);
+            self.walked.insert(above, (), now);
+        }
         let own = cache.outline(folder, now).map_or(&[][..], Listing::entries);
         let near = subfolders(folder, own).collect();
         self.walk(cache, parent, folder.name(), near, now)
     }
 
-    /// Goes on with the walk of `top`: first with `near`, then with the subfolders around `name`.
+    /// Goes on with the walk of `top`: with `near`, and with the subfolders around `name`.
     fn walk(
         &mut self,
         cache: &Cache,
@@ -182,7 +192,8 @@ impl Prefetch {
             }
             None => near.push(top.clone()),
         }
-        near.into_iter().rev().for_each(|path| self.frontier.push_front(path));
+        self.frontier.extend(near);
+        self.position = Some(top.join(name));
         if begins {
             self.credit = self.credit.max(FIRST_CREDIT);
         }
@@ -211,7 +222,6 @@ impl Prefetch {
         now: Instant,
     ) -> Vec<Fetch> {
         folders.retain(|folder| top.descendants().contains(folder));
-        folders.sort();
         self.frontier.extend(folders);
         self.advance(cache, now)
     }
@@ -219,7 +229,7 @@ impl Prefetch {
     fn advance(&mut self, cache: &Cache, now: Instant) -> Vec<Fetch> {
         let mut fetches = Vec::new();
         while self.credit > 0
-            && let Some(folder) = self.frontier.pop_front()
+            && let Some(folder) = self.nearest()
         {
             match cache.listings.get(&folder, now) {
                 Some(_) if self.walked.has(&folder, now) => continue,
@@ -235,8 +245,17 @@ impl Prefetch {
             }
             self.walked.insert(folder, (), now);
         }
-        self.frontier.truncate(MAX_FRONTIER);
+        while self.frontier.len() > MAX_FRONTIER {
+            self.frontier.pop_last();
+        }
         fetches
+    }
+
+    /// Takes the next folder ahead or, as some walkers go backwards, the nearest behind.
+    fn nearest(&mut self) -> Option<RemotePath> {
+        let position = self.position.as_ref()?;
+        let nearest = self.frontier.range(position..).next().or(self.frontier.last())?.clone();
+        self.frontier.take(&nearest)
     }
 
     /// The program opened a regular file for reading.

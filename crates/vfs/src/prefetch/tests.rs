@@ -51,6 +51,44 @@ fn one_listing_is_no_walk_and_a_second_inside_it_is() {
     assert_eq!(scene.arrive("/t/c", "y/"), "/t/c/y");
 }
 
+/// Each folder at the top holds one folder, which holds another, as in a tree of translations.
+#[test]
+fn a_wide_and_deep_walk_seldom_waits() {
+    let mut scene = Scene::new();
+    let tops: Vec<_> = (0..400).map(|number| format!("{number:03}/")).collect();
+    let names = tops.join(" ");
+    let inside = |folder: &str| [&names, "in/", "in/", ""][folder.matches('/').count() - 1];
+    scene.list("/t", &names);
+    // The host has named folders that the walk will come to only much later.
+    let far = (0..4000).map(|number| RemotePath::from(&*format!("/t/far/in/{number}"))).collect();
+    scene.policy.surveyed(&scene.cache, &"/t".into(), far, scene.now);
+    let (mut asked, mut waits) = (String::new(), 0);
+    for folder in
+        tops.iter().flat_map(|top| ["", "in", "in/in"].map(|rest| format!("/t/{top}{rest}")))
+    {
+        let path = RemotePath::normalize(folder.as_bytes());
+        // As in the cache, a listing has its place from when it is asked for.
+        let ask = |scene: &mut Scene, folders: &str| {
+            for folder in folders.split_whitespace() {
+                let pending = Answer::known(Err(crate::SftpError::Closed));
+                scene.cache.listings.insert(folder.into(), pending, scene.now);
+            }
+        };
+        let fetched = paths(scene.policy.opened_folder(&scene.cache, path.clone(), scene.now));
+        ask(&mut scene, &fetched);
+        asked = format!("{asked} {fetched}");
+        if scene.cache.outline(&path, scene.now).is_none() {
+            (waits, scene.now) = (waits + 1, scene.now + FRESH / 18);
+            for folder in std::mem::take(&mut asked).split_whitespace() {
+                let fetched = scene.arrive(folder, inside(folder));
+                ask(&mut scene, &fetched);
+                asked = format!("{asked} {fetched}");
+            }
+        }
+    }
+    assert!(waits < 40, "{waits} of 1,200 folders were waited for");
+}
+
 #[test]
 fn a_slow_browse_is_no_walk() {
     let mut scene = Scene::new();
