@@ -40,7 +40,7 @@ on_every_route![
 fn the_same_holds_where_sh_is_bash() {
     let _as_on_fedora = BASTION.change("ln -sf bash /bin/sh", "ln -sf dash /bin/sh");
     keep(a_job_ends_with_its_main_process_and_never_prompts, OPENSSH);
-    keep(a_background_job_is_killed_or_lost_but_never_running_for_ever, OPENSSH);
+    keep(a_background_job_is_killed_or_lost_but_never_running_for_ever, SWITCH);
 }
 
 fn keep(promise: fn(&Hopline, &Route), route: Route) {
