@@ -8,7 +8,6 @@ use hopline_terminal::screen::{MAX_COLS, MAX_ROWS};
 use hopline_workspace::{
     self as workspace, Activity, ByteString, Error, Launch, Snapshot, Summary, Until, Wanted,
 };
-use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 
 use super::{Operation, Target};
@@ -217,15 +216,8 @@ impl Operation for Wait {
 
     async fn serve(self, daemon: &Daemon, _: Call) -> Result<Waited, Error> {
         let start = Instant::now();
-        let compile = |pattern: &String| {
-            RegexBuilder::new(pattern).multi_line(true).case_insensitive(self.ignore_case).build()
-        };
-        let pattern = self.regex.as_ref().map(compile).transpose().map_err(|error| {
-            // The lines before the last draw the pattern with a caret under it.
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            Error::new(Error::INVALID, format!("the regular expression is not valid: {cause}"))
-        })?;
+        let pattern =
+            self.regex.map(|regex| Until::compile(&regex, self.ignore_case)).transpose()?;
         let until = Until { pattern, exit: self.exit, quiet: self.quiet_ms.map(milliseconds) };
         let terminal = daemon.terminals.get(&self.id).await?;
         let workspace::Waited { matched, timed_out, text, exit_code } =

@@ -29,6 +29,7 @@ mod seat;
 mod status;
 mod tap;
 mod typed;
+mod wait;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,7 +53,8 @@ pub use self::processes::Signal;
 pub use self::program::Wanted;
 pub use self::seat::Seat;
 pub use self::status::{ActiveStatus, Availability, PendingStatus, Status, local_user};
-pub use self::tap::{Unread, Until, Waited};
+pub use self::tap::Unread;
+pub use self::wait::{Until, Waited};
 use crate::machine::LevelId;
 use crate::store::Trail;
 use crate::terminals::Services;
