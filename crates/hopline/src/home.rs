@@ -47,7 +47,7 @@ impl Home {
     /// Makes the folders, private to this user.
     pub fn prepare(&self) -> Result<(), Error> {
         for folder in [&self.run, &self.data, &self.mounts()] {
-            make_private(folder).map_err(|error| failed(folder, error))?;
+            make_private(folder).map_err(|error| Error::at(folder, error))?;
         }
         Ok(())
     }
@@ -75,16 +75,12 @@ impl Home {
         let path = self.data.join(name);
         let mut options = File::options();
         options.read(true).write(true).create(true).mode(0o600);
-        options.open(&path).map_err(|error| failed(&path, error))
+        options.open(&path).map_err(|error| Error::at(&path, error))
     }
 }
 
 pub fn uid() -> u32 {
     rustix::process::geteuid().as_raw()
-}
-
-pub fn failed(path: &Path, error: io::Error) -> Error {
-    Error::new(Error::IO, format!("{}: {error}", path.display()))
 }
 
 fn is_ours(folder: &Path) -> bool {

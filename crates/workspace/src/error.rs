@@ -1,5 +1,8 @@
 //! A refusal or failure, in the form in which it reaches a caller.
 
+use std::fmt::Display;
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 /// `message` is one line that names the cause and the way out; `code` is for programs.
@@ -21,6 +24,11 @@ impl Error {
 
     pub fn new(code: &str, message: impl ToString) -> Self {
         Self { code: code.to_owned(), message: message.to_string() }
+    }
+
+    /// An I/O error that names its local file.
+    pub fn at(path: &Path, cause: impl Display) -> Self {
+        Self::new(Self::IO, format!("{}: {cause}", path.display()))
     }
 }
 

@@ -7,6 +7,7 @@ pub mod doctor;
 mod error;
 pub mod files;
 pub mod job;
+pub mod json_file;
 mod machine;
 pub mod mount;
 mod mounts;

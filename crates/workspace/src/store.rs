@@ -4,18 +4,14 @@
 //! reach the disk before it counts.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use hopline_route::hop::HostPin;
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Active;
-use crate::{ByteString, Error, Place, Stop, WorkspaceId};
+use crate::{ByteString, Error, Place, Stop, WorkspaceId, json_file};
 
 const VERSION: u32 = 1;
 const ID_BLOCK: u64 = 1000;
@@ -58,11 +54,6 @@ struct State {
     last_id: u64,
 }
 
-#[derive(Deserialize)]
-struct Header {
-    version: u32,
-}
-
 pub struct Store {
     path: PathBuf,
     state: Mutex<State>,
@@ -70,11 +61,11 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let mut state =
-            read(path, VERSION)?.unwrap_or(State { version: VERSION, ..State::default() });
+        let mut state = json_file::read(path, VERSION)?
+            .unwrap_or(State { version: VERSION, ..State::default() });
         state.last_id = state.reserved;
         state.reserved += ID_BLOCK;
-        write(path, &state, true).map_err(|error| failure(path, error))?;
+        json_file::write(path, &state)?;
         Ok(Self { path: path.to_owned(), state: Mutex::new(state) })
     }
 
@@ -107,42 +98,10 @@ impl Store {
     }
 
     fn save(&self, state: &State, durable: bool) -> bool {
-        let written = write(&self.path, state, durable);
+        let written = match durable {
+            true => json_file::write(&self.path, state),
+            false => json_file::write_unsynced(&self.path, state),
+        };
         written.inspect_err(|error| tracing::warn!(%error, "cannot save the routes")).is_ok()
-    }
-}
-
-/// Reads a JSON file whose `version` must be `format`. There may be no such file yet.
-pub(crate) fn read<T: DeserializeOwned>(path: &Path, format: u32) -> Result<Option<T>, Error> {
-    let parse = || match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-        Ok(text) => match serde_json::from_slice::<Header>(&text)?.version {
-            version if version == format => Ok(Some(serde_json::from_slice(&text)?)),
-            version => Err(io::Error::other(format!(
-                "it has format {version}, and this Hopline reads only format {format}; upgrade Hopline"
-            ))),
-        },
-    };
-    parse().map_err(|error| failure(path, error))
-}
-
-fn failure(path: &Path, error: io::Error) -> Error {
-    Error::new(Error::IO, format!("{}: {error}", path.display()))
-}
-
-/// Replaces a JSON file whole.
-pub(crate) fn write(path: &Path, state: &impl Serialize, durable: bool) -> io::Result<()> {
-    let draft = path.with_extension("new");
-    let mut file =
-        fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    file.write_all(&serde_json::to_vec(state)?)?;
-    if durable {
-        file.sync_all()?;
-    }
-    fs::rename(draft, path)?;
-    match path.parent() {
-        Some(folder) if durable => fs::File::open(folder)?.sync_all(),
-        _ => Ok(()),
     }
 }

@@ -52,7 +52,7 @@ pub fn manual(folder: Option<&Path>) -> Result<(), Error> {
     };
     std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(command, folder))
-        .map_err(|error| crate::home::failed(folder, error))
+        .map_err(|error| Error::at(folder, error))
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub use self::connection::{Call, Incoming};
-use crate::home::{self, Home};
+use crate::home::Home;
 
 /// What a starting daemon prints once it can be reached. Anything else says why it cannot.
 pub const READY: &str = "ready";
@@ -136,7 +136,7 @@ fn listen(home: &Home) -> Result<UnixListener, Error> {
     let (socket, signpost) = (home.socket(), home.signpost());
     if SocketAddr::from_pathname(&socket).is_err() {
         let cause = "too long a path for a socket; set HOPLINE_HOME to a shorter one";
-        return Err(home::failed(&socket, io::Error::other(cause)));
+        return Err(Error::at(&socket, cause));
     }
     let bind = || -> io::Result<UnixListener> {
         _ = fs::remove_file(&socket);
@@ -146,5 +146,5 @@ fn listen(home: &Home) -> Result<UnixListener, Error> {
         symlink(&socket, &signpost)?;
         Ok(listener)
     };
-    bind().map_err(|error| home::failed(&socket, error))
+    bind().map_err(|error| Error::at(&socket, error))
 }

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep};
 
 use super::ledger::{Entry, Ledger};
 use super::{Details, Job, JobError, JobId, LogPiece, State, Status, background};
-use crate::{Workspace, WorkspaceId, store};
+use crate::{Workspace, WorkspaceId, json_file};
 
 const FORMAT: u32 = 1;
 const MAX_NAME_LEN: usize = 100;
@@ -60,7 +60,7 @@ struct Memory {
 impl Jobs {
     pub(crate) fn open(path: &Path) -> Self {
         // The hosts hold the truth, so a file that a power cut has damaged must not stop the daemon.
-        let saved = store::read(path, FORMAT)
+        let saved = json_file::read(path, FORMAT)
             .inspect_err(|error| tracing::warn!(%error, "forgetting jobs"));
         let saved: Saved = saved.ok().flatten().unwrap_or_default();
         let memory = Memory {
@@ -290,7 +290,7 @@ impl Jobs {
         let result = change(ledger);
         if std::mem::take(&mut ledger.dirty) {
             let saved = Saved { version: FORMAT, jobs: ledger.entries().cloned().collect() };
-            if let Err(error) = store::write(&self.0.path, &saved, false) {
+            if let Err(error) = json_file::write_unsynced(&self.0.path, &saved) {
                 tracing::warn!(%error, "cannot save the list of jobs");
             }
         }
