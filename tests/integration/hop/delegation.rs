@@ -64,7 +64,7 @@ fn a_server_that_takes_only_gssapi_is_left_to_ssh() {
 fn the_persons_own_master_is_shared_and_left_running() {
     let sshd = BASTION.sshd("PasswordAuthentication yes");
     let mut both = SideBySide::new();
-    let args = format!("-o ControlPath=$PWD/$SEAT-%r -l svc {}", sshd.destination());
+    let args = format!("-o ControlPath=$PWD/$SEAT-%%-%r -l svc {}", sshd.destination());
     let persistent = format!("-o ControlMaster=auto -o ControlPersist=60 {args}");
     both.enter(&persistent, &[("password: ", PASSWORD)], "svc@bastion", DELEGATED);
     both.leave();
@@ -77,13 +77,30 @@ fn the_persons_own_master_is_shared_and_left_running() {
 #[test]
 fn a_killed_daemon_leaves_no_master_or_socket() {
     let baseline = Baseline::take(&[BASTION, APP]);
-    let hopline = Hopline::new().walk(&["ssh -o IPQoS=ef bastion", "ssh app"]);
+    let hopline =
+        Hopline::new().walk(&["export TMPDIR=$PWD", "ssh -o IPQoS=ef bastion", "ssh app"]);
+    assert!(hopline.sh("ls").ok().starts_with("hopline-"));
     hopline.kill_daemon();
     baseline.assert_restored();
-    eventually(|| match LAPTOP.root("find /tmp -maxdepth 1 -name 'hopline-????????????????'") {
-        left if left.is_empty() => Ok(()),
-        left => Err(left),
-    });
+    wait_until("the socket's folder is gone", || hopline.sh("ls").ok().is_empty());
+}
+
+#[test]
+fn a_master_that_hangs_up_on_an_order_leads_to_no_login_elsewhere() {
+    let _name = LAPTOP.change(
+        "cp /etc/hosts /etc/hosts.kept; echo 127.0.0.1 hopline >>/etc/hosts",
+        "cat /etc/hosts.kept >/etc/hosts; rm /etc/hosts.kept",
+    );
+    let bystander = LAPTOP.sshd("ListenAddress 127.0.0.1:22");
+    let hopline = Hopline::new().walk(&["export TMPDIR=$PWD", "ssh -o IPQoS=ef bastion"]);
+    hopline.sh("socket=$(echo hopline-*/ssh); mv $socket master; ln -s ../rude $socket").ok();
+    let rude = std::os::unix::net::UnixListener::bind(hopline.cwd().join("rude")).unwrap();
+    std::thread::spawn(move || rude.incoming().for_each(drop));
+
+    hopline.run("exit");
+    assert_eq!(hopline.sh("ls").ok(), "master\nrude");
+    assert!(!bystander.log().contains("Connection from"), "{}", bystander.log());
+    hopline.sh("ssh -S master -O exit bastion");
 }
 
 #[test]

@@ -14,6 +14,9 @@ use crate::sessions::{Master, Transport};
 use crate::ssh::Keepalive;
 use crate::{Context, Link, LinkKind, script};
 
+/// What `delegate.sh` and `find-master.sh` call.
+const FUNCTIONS: &str = concat!(include_str!("../sh/folder.sh"), include_str!("../sh/control.sh"));
+
 #[derive(Clone)]
 pub struct Delegation {
     pub user: String,
@@ -80,8 +83,7 @@ impl Delegation {
             ours.push(format!("-oServerAliveInterval={}", interval.as_secs()));
             ours.push(format!("-oServerAliveCountMax={count}"));
         }
-        let source = concat!(include_str!("../sh/folder.sh"), include_str!("../sh/delegate.sh"));
-        let source = script::stripped(source);
+        let source = script::stripped(&[FUNCTIONS, include_str!("../sh/delegate.sh")].concat());
         let pinned = self.key_pattern(pin);
         let program: Vec<&[u8]> = if self.shared.is_some() {
             // A master in the foreground would hold the terminal until our sessions end.
@@ -109,9 +111,9 @@ impl Delegation {
     /// Builds the link, once the remote command has shown that the master is up. With a `pin`, any
     /// other host is refused.
     pub async fn link(&self, pin: Option<&HostPin>) -> Result<(Link, HostPin), HopError> {
-        let source = concat!(include_str!("../sh/folder.sh"), include_str!("../sh/find-master.sh"));
-        let shared = self.shared.as_deref().unwrap_or_default().replace("%", "%%");
-        let script = script::call(source, [self.folder.as_bytes(), &shared]);
+        let source = [FUNCTIONS, include_str!("../sh/find-master.sh")].concat();
+        let shared = self.shared.as_deref().unwrap_or_default();
+        let script = script::call(&source, [self.folder.as_bytes(), shared]);
         let parent = &self.origin.link;
         let found = parent.output(&[self.origin.surroundings(), script].concat()).await?;
         let mut lines = found.stdout.lines();

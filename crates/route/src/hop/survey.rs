@@ -37,7 +37,8 @@ impl Survey {
     /// `None` if `ssh` rejects the arguments or its config.
     pub async fn take(origin: &Context, args: &[Vec<u8>]) -> Result<Option<Self>, LinkError> {
         let mut survey = Self::default();
-        let script = script::stripped(include_str!("../sh/survey.sh"));
+        let source = concat!(include_str!("../sh/control.sh"), include_str!("../sh/survey.sh"));
+        let script = script::stripped(source);
         Ok(survey.run(origin, args, &script).await?.then_some(survey))
     }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Prints what this host's ssh would do with these arguments, and the files that it would read, as
-# far as their names need no more than a tilde expanded. Follows files.sh.
+# far as their names need no more than a tilde expanded. Follows files.sh and control.sh.
 # Each program takes milliseconds, so the two sides of each pipe run at the same time.
 {
     facts=$(ssh -V 2>&1 </dev/null | {
@@ -45,7 +45,7 @@ ssh -G -F /dev/null hopline 2>/dev/null </dev/null | {
         identityfile:*) key "$value"; key "$value-cert.pub" ;;
         certificatefile:*) key "$value" ;;
         *knownhostsfile:*) for file in $value; do text "$file"; done ;;
-        controlpath:*) ssh -O check "$@" 2>/dev/null </dev/null && section master ;;
+        controlpath:*) control check "$value" 2>/dev/null && section master ;;
         gssapiauthentication:yes)
             # A login can be given a ticket on a host that has no klist.
             klist -s 2>/dev/null </dev/null
