@@ -14,7 +14,7 @@ fn a_job_sees_what_a_child_of_the_shell_would_and_no_more() {
         hopline.run("alias al=true; fn() { :; }; export -f fn");
         let script = r#"echo "$PWD $(umask) $KEPT ${own-}${CALLER-}${USER-}"; type -t al fn; tty"#;
         assert_eq!(hopline.call(&["exec", script]).out(), "/usr 0027 a\n'b \nnot a tty");
-        assert!(!hopline.call(&["history"]).ok().contains("tty"));
+        assert!(!hopline.call(&["history"]).ok().contains("type -t"));
     }
 }
 

@@ -134,12 +134,14 @@ impl Host {
     #[track_caller]
     pub fn user(self, shell: &str) -> User {
         let name = format!("guest{}", serial());
+        // Each call has the account files to itself, until its shell exits.
+        let lock = "exec 9</etc; flock 9";
         let script = format!(
-            "add_user {name} \"$(which {shell})\"
+            "{lock}; add_user {name} \"$(which {shell})\"
              cat /home/{}/.ssh/authorized_keys 2>/dev/null | append_ssh_file {name} authorized_keys",
             self.login
         );
-        let undo = self.change(&script, &format!("remove_user {name}"));
+        let undo = self.change(&script, &format!("{lock}; remove_user {name}"));
         User { home: format!("/home/{name}"), name, undo }
     }
 

@@ -86,7 +86,8 @@ impl<'a> Place<'a> {
     /// Staged files, wherever they could be.
     #[track_caller]
     fn litter(&self) -> String {
-        self.host.root("find /tmp /var/tmp /dev/shm -xdev -name '.hopline-*'; ls -A /var/tmp/files/small | grep hopline || true")
+        // find fails if a folder goes while it looks.
+        self.host.root("find /tmp /var/tmp /dev/shm -xdev -name '.hopline-*' || echo again; ls -A /var/tmp/files/small | grep hopline || true")
     }
 }
 

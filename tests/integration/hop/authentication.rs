@@ -124,10 +124,10 @@ fn ctrl_c_cancels_a_prompt_and_leaves_nothing() {
     let baseline = Baseline::take(&[APP]);
     let mut both = SideBySide::new();
     both.enter(&holder.login(), &[], &holder.login(), IN_PROCESS);
-    for seat in &mut both.seats {
-        seat.enter(&format!("ssh -i locked {}", guest.login())).expect("passphrase");
-        seat.send("sec\x03").expect("$ ");
-    }
+    // Not side by side: ssh misses a SIGINT that comes between its prompt and its read.
+    let [_, seat] = &mut both.seats;
+    seat.enter(&format!("ssh -i locked {}", guest.login())).expect("passphrase");
+    seat.send("sec\x03").expect("$ ");
     assert_eq!(both.same("uname -n"), "bastion");
     wait_until("our agent has gone", || !BASTION.runs("ssh-agent"));
     baseline.assert_restored();

@@ -101,7 +101,8 @@ fn a_shell_that_prints_its_secret_does_not_show_it() {
 #[test]
 fn nor_does_it_if_the_secret_comes_in_two_reads() {
     let session = Session::local("bash", "");
-    let line = "printf \"<${__hopline_token::12}\"; read -s; echo \"${__hopline_token:12}>\"";
+    let line =
+        "stty -echo; printf \"<${__hopline_token::12}\"; read; echo \"${__hopline_token:12}>\"";
     let running = session.spawn(&["run", line]);
     running.expect("<");
     session.press("\r");

@@ -91,11 +91,18 @@ fn after_the_bootstrap_is_killed_before_the_daemon_is_in() {
         ),
         &format!("mv {program}.real {program}"),
     );
-    let hopline = Hopline::new().walk(&["ssh bastion"]);
     let baseline = Baseline::take(&[BASTION]);
+    let hopline = Hopline::new().walk(&["ssh bastion"]);
     for line in ["sudo -i", "sudo -iu svc"] {
         assert_ne!(hopline.call(&["run", line]).status, 0);
-        baseline.assert_restored();
+        // The hop's own processes come and go meanwhile.
+        wait_until("nothing of the sidecar is left", || {
+            let is_the_hops =
+                |left: &String| left.contains(" process ") && !left.contains("sidecar");
+            baseline.leftovers().iter().all(is_the_hops)
+        });
     }
     assert_eq!(hopline.status()["active"]["user"], "ops");
+    hopline.run("exit");
+    baseline.assert_restored();
 }
