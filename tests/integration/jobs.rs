@@ -43,6 +43,25 @@ fn the_same_holds_where_sh_is_bash() {
     keep(a_background_job_is_killed_or_lost_but_never_running_for_ever, SWITCH);
 }
 
+#[test]
+fn the_same_holds_where_perl_stands_in_for_setsid() {
+    let _as_on_macos = BASTION.change("mv /usr/bin/setsid /root", "mv /root/setsid /usr/bin");
+    keep(a_job_ends_with_its_main_process_and_never_prompts, OPENSSH);
+    keep(a_background_job_is_killed_or_lost_but_never_running_for_ever, OPENSSH);
+}
+
+#[test]
+fn an_old_setsid_still_tells_of_sigkill() {
+    let _setsid = BASTION.put(
+        "/usr/local/bin/setsid",
+        "#!/bin/sh\ncase $1 in -*) exit 1 ;; esac\nexec /usr/bin/setsid \"$@\"\n",
+    );
+    BASTION.root("chmod 755 /usr/local/bin/setsid");
+    let hopline = Hopline::new().walk(OPENSSH.lines);
+    assert_eq!(hopline.json(&["exec", "kill -KILL $$"])["signal"], "KILL");
+    assert_eq!(hopline.json(&["exec", "exit 137"])["signal"], json!(null));
+}
+
 fn keep(promise: fn(&Hopline, &Route), route: Route) {
     let _tidy = tidy(route.last);
     promise(&Hopline::new().walk(route.lines), &route);
@@ -99,8 +118,20 @@ fn a_job_ends_with_its_main_process_and_never_prompts(hopline: &Hopline, route: 
         (output.status, &*output.stdout, &*output.stderr),
         (137, &b"a\0\xe9"[..], &b"b"[..])
     );
-    let killed = hopline.json(&["exec", "kill -KILL $$"]);
-    assert_eq!((&killed["exit_code"], &killed["signal"]), (&json!(137), &json!("KILL")));
+    for (script, exit_code, signal) in [
+        ("kill -KILL $$", 137, json!("KILL")),
+        ("kill -INT $$", 130, json!("INT")),
+        ("kill -PIPE $$", 141, json!("PIPE")),
+        ("exit 141", 141, json!(null)),
+        ("exit 13", 13, json!(null)),
+    ] {
+        let ended = hopline.json(&["exec", script]);
+        assert_eq!(
+            (&ended["exit_code"], &ended["signal"]),
+            (&json!(exit_code), &signal),
+            "{script}"
+        );
+    }
 
     route.last.write("/tmp/job-go", "");
     wait_until("what was left has printed and gone on", || route.last.exists("/tmp/job-done"));
@@ -152,6 +183,10 @@ fn a_background_job_is_killed_or_lost_but_never_running_for_ever(hopline: &Hopli
     assert!(!route.last.runs("sleep 7004"));
     hopline.call(&["job", "wait", &killed]).exits(143);
     assert_eq!(job(hopline, &killed)["state"], "killed");
+
+    let interrupted = start(hopline, "kill -INT $$");
+    hopline.call(&["job", "wait", &interrupted]).exits(130);
+    assert_eq!(job(hopline, &interrupted)["signal"], "INT");
 
     let running = job(hopline, &lost);
     assert_eq!(running["state"], "running");

@@ -52,6 +52,11 @@ async fn a_signal_is_told_from_a_status() {
         ("exit 137", finished(137, None)),
         ("exit 125", finished(125, None)),
         ("kill -KILL $$", finished(137, Some("KILL"))),
+        ("exit 2", finished(2, None)),
+        ("exit 130", finished(130, None)),
+        ("kill -INT $$", finished(130, Some("INT"))),
+        ("exec sh -c 'kill -PIPE $$'", finished(141, Some("PIPE"))),
+        ("ulimit -c 0; kill -SEGV $$", finished(139, Some("SEGV"))),
         ("kill 0", finished(143, Some("TERM"))),
         ("", finished(0, None)),
     ] {
@@ -120,7 +125,7 @@ async fn a_script_may_be_long_but_not_endless_and_holds_no_nul() {
 
 #[tokio::test]
 async fn a_job_whose_supervisor_is_killed_may_have_run() {
-    let (_, _, outcome) = finish(start(context(), "kill -KILL $PPID")).await;
+    let (_, _, outcome) = finish(start(context(), "kill -KILL $PPID; sleep 60")).await;
     assert!(matches!(outcome, Err(JobError::Unsupervised)), "{outcome:?}");
 }
 

@@ -11,7 +11,7 @@ unset TMOUT BASH_ENV
 command set +o posix 2>/dev/null
 
 # Runs the job in a session of its own, with output on descriptors 4 and 5, and prints a report:
-# `pid N` once it runs, anything that this shell has to say, then `status N`.
+# `pid N` once it runs, anything that its parent has to say, then `status N`.
 #
 # The job stays in the foreground because `&` would make it ignore SIGINT for good.
 # shellcheck disable=SC2016
@@ -23,23 +23,32 @@ launch() {
     else
         set -- 'hopline=$(command -p cat)' sh /bin/sh
     fi
-    stub="echo pid \$\$ >&6; $1; "'exec 6>&- </dev/null; eval "$hopline"' name=$2
+    stub="echo pid \$\$ >&2; $1; "'exec 2>&5 5>&- </dev/null; eval "$hopline"' name=$2
     shift 2
     script | detached "$@" -c "$stub" "$name"
     echo "status $?"
 } 2>&1
 
+# Shells keep quiet about SIGINT and SIGPIPE, so the job is given a parent that does not.
+# shellcheck disable=SC2016
 detached() {
     if locate setsid; then
         set -- "$found" "$@"
+        if "$found" -fwV; then
+            shift
+            set -- "$found" -fw "$@"
+        elif locate busybox && "$found" time true; then
+            set -- "$found" time -f '' "$@"
+        fi >/dev/null 2>&1
     elif locate perl; then
-        set -- "$found" -MPOSIX -e 'setsid; exec @ARGV' "$@"
+        set -- "$found" -MPOSIX -e 'fork or setsid, exec @ARGV; wait;
+            warn "signal\n" if $? & 127; exit($? & 127 or $? >> 8)' "$@"
     else
         echo "the host has no setsid program"
         exit 127
     fi
     enter
-    exec "$@" 6>&1 >&4 2>&5 3<&- 4>&- 5>&-
+    exec "$@" >&4 3<&- 4>&-
 }
 
 # Reads the start of a report and sets `pid`. If the job did not start, fails with `status` and
@@ -57,16 +66,21 @@ await_start() {
     return 1
 }
 
-# Reads the rest of a report and sets `status` and `signal`. `$?` is the same after `exit 137` and
-# after SIGKILL, but only a signal makes the shell remark on it, in whatever language.
+# Reads the rest of a report and sets `status` and `signal`. The status alone does not tell `exit 137`
+# from SIGKILL, but the parent remarks on a signal, in whatever language.
 await_end() {
     signal='' remark=''
     while read -r word status; do
-        if [ "$word" = status ]; then
-            [ "$remark" ] && [ "$status" -gt 128 ] && signal=$(kill -l "$status")
-            return 0
-        fi
-        remark=1
+        case $word:$status in
+        status:*) break ;;
+        # BusyBox remarks on a failure too.
+        : | Command:exited*) ;;
+        *) remark=1 ;;
+        esac
     done
-    return 1
+    [ "$word" = status ] || return
+    [ "$remark" ] || return 0
+    # If the job is still there, it was the parent that died.
+    ! identify "$pid" || return
+    status=$((status | 128)) && signal=$(kill -l "$status")
 }
