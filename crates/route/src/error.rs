@@ -42,6 +42,6 @@ pub enum LinkError {
 }
 
 /// A remote host's words, fit to be part of one line of ours.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.chars().filter(|c| !c.is_control()).take(300).collect()
 }

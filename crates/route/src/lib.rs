@@ -18,7 +18,7 @@ mod sessions;
 mod ssh;
 
 pub use context::{Context, Environment};
-pub use error::{LinkError, Loss};
+pub use error::{LinkError, Loss, printable};
 pub use escape::{Escape, Typed};
 pub use hop::{Credentials, HopError};
 pub use link::{Link, LinkKind};
@@ -26,4 +26,4 @@ pub use modes::TerminalModes;
 pub use process::{Ending, Exit, Output, Process, Reader, Stream, Writer};
 pub use pty::{PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize};
 pub use russh::keys;
-pub use script::{Script, quote, stripped};
+pub use script::{Script, call, quote, stripped, typed, words};

@@ -5,7 +5,7 @@
 //! parse a script from a pipe. So whatever follows the line reaches the script intact.
 
 use hopline_script::escaped;
-pub use hopline_script::{quote, stripped};
+pub use hopline_script::{call, quote, stripped, typed, words};
 
 use crate::LinkError;
 
@@ -58,16 +58,6 @@ fn printed(text: &[u8]) -> Result<Vec<u8>, LinkError> {
         return Err(LinkError::NulInScript);
     }
     Ok([b"$(printf %b ", &escaped(text)[..], b")"].concat())
-}
-
-/// Each word quoted, with spaces between.
-pub(crate) fn words(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(&b' ')
-}
-
-/// An embedded script, given its arguments by `set`, so that no process shows them.
-pub(crate) fn call(source: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
-    [b"set -- ", &words(arguments)[..], b"\n", &stripped(source)].concat()
 }
 
 /// A name that nothing else has, for a folder or a mark.

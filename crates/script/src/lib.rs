@@ -14,6 +14,22 @@ pub fn quote(word: &[u8]) -> Vec<u8> {
     quoted
 }
 
+/// Each word quoted, with spaces between.
+pub fn words(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(&b' ')
+}
+
+/// Words as a person would type them: quoted only where they need it, in fish as in a POSIX shell.
+pub fn typed(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./@:,+".contains(byte);
+    let spell = |word: &[u8]| match !word.is_empty() && word.iter().all(is_plain) {
+        true => word.to_vec(),
+        // fish reads a backslash inside quotes in its own way.
+        false => word.split(|byte| *byte == b'\\').map(quote).collect::<Vec<_>>().join(&br"\\"[..]),
+    };
+    words.into_iter().map(|word| spell(word.as_ref())).collect::<Vec<_>>().join(&b' ')
+}
+
 /// One single-quoted word of printable ASCII, from which `printf %b` makes `text`.
 ///
 /// It has no `!` and no doubled backslash, so fish and tcsh read it as a POSIX shell does.
@@ -37,6 +53,11 @@ pub fn stripped(source: &str) -> Vec<u8> {
     code.flat_map(|line| line.bytes().chain([b'\n'])).collect()
 }
 
+/// An embedded script, given its arguments by `set`, so that no process shows them.
+pub fn call(source: &str, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    [b"set -- ", &words(arguments)[..], b"\n", &stripped(source)].concat()
+}
+
 #[cfg(test)]
 mod tests {
     use std::ffi::OsStr;
@@ -55,5 +76,11 @@ mod tests {
         let text: Vec<u8> = (1..=255).chain(*br"\c \\n \0101 '7 $(id)").collect();
         assert_eq!(printed("%s", &quote(&text)), text);
         assert_eq!(printed("%b", &escaped(&text)), text);
+        assert_eq!(printed("%s", &typed([&text])), text);
+    }
+
+    #[test]
+    fn typed_words_are_bare_if_plain_and_keep_backslashes_out_of_quotes() {
+        assert_eq!(typed(["ssh", "a@b", "", "=c d", r"e\f"]), br"ssh a@b '' '=c d' 'e'\\'f'");
     }
 }

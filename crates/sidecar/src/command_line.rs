@@ -3,8 +3,8 @@
 //! The program runs once, whichever way the check goes, and its status is that of the text. The
 //! typed arguments stay in front, so that a sudoers rule ending in a wildcard still matches.
 
-use bstr::{concat, join};
-use hopline_route::{quote, stripped};
+use bstr::concat;
+use hopline_route::{quote, stripped, words};
 
 use crate::switch::{Form, Switch};
 
@@ -63,26 +63,26 @@ impl Switch {
 
     fn check(&self, stub: &str) -> Vec<u8> {
         let (form, args) = match self.form {
-            Form::Sudo => ("sudo", words(["-c", &format!("eval {stub}")])),
+            Form::Sudo => ("sudo", owned(["-c", &format!("eval {stub}")])),
             Form::SudoSu => ("sudo-su", self.su_args(stub, None).split_off(1)),
             Form::Su => ("su", Vec::new()),
-            Form::Doas => ("doas", words(["-c", stub])),
+            Form::Doas => ("doas", owned(["-c", stub])),
         };
         let user = self.user.as_deref().unwrap_or_default();
         let whose = if self.keeps_callers_shell() { "caller" } else { "target" };
-        let args = [vec![stripped(CHECK)], words(["hopline", form, user, whose]), args].concat();
-        concat([&b"command /bin/sh -c "[..], &quoted(&args)])
+        let args = [vec![stripped(CHECK)], owned(["hopline", form, user, whose]), args].concat();
+        concat([&b"command /bin/sh -c "[..], &words(&args)])
     }
 
     fn followed(&self, stub: &str, shell_option: Option<&str>) -> Vec<u8> {
         match self.form {
             // sudo escapes each argument on its way to the shell, and `eval` undoes that.
-            Form::Sudo => self.command(&[self.args.clone(), words(["eval", stub])].concat()),
+            Form::Sudo => self.command(&[self.args.clone(), owned(["eval", stub])].concat()),
             Form::Su | Form::SudoSu => self.command(&self.su_args(stub, shell_option)),
             // `doas -s` takes no command, and means no more than `doas "$SHELL"`.
             Form::Doas => {
                 let user = self.user.iter().flat_map(|user| ["-u", user]);
-                let doas = self.command(&words(user.chain(["--"])));
+                let doas = self.command(&owned(user.chain(["--"])));
                 concat([&doas[..], br#" "$SHELL" -c "#, &quote(stub.as_bytes())])
             }
         }
@@ -92,7 +92,7 @@ impl Switch {
     fn su_args(&self, stub: &str, shell_option: Option<&str>) -> Vec<Vec<u8>> {
         let user = self.user.is_none().then_some("root");
         let added = user.into_iter().chain(["--"]).chain(shell_option).chain(["-c", stub]);
-        [self.args.clone(), words(added)].concat()
+        [self.args.clone(), owned(added)].concat()
     }
 
     fn command(&self, args: &[Vec<u8>]) -> Vec<u8> {
@@ -101,16 +101,12 @@ impl Switch {
             Form::Su => "command su ",
             Form::Doas => "command doas ",
         };
-        concat([program.as_bytes(), &quoted(args)])
+        concat([program.as_bytes(), &words(args)])
     }
 }
 
-fn words<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<Vec<u8>> {
+fn owned<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<Vec<u8>> {
     words.into_iter().map(Vec::from).collect()
-}
-
-fn quoted(words: &[Vec<u8>]) -> Vec<u8> {
-    join(" ", words.iter().map(|word| quote(word)))
 }
 
 #[cfg(test)]
@@ -197,7 +193,7 @@ mod tests {
 
         #[test]
         fn a_user_name_and_the_stub_stay_text(user in "[a-zé][ -~]{0,12}", stub in "[ -~]{1,24}") {
-            let switch = Switch::parse(b"sudo", &words(["su", "-", &user])).unwrap();
+            let switch = Switch::parse(b"sudo", &owned(["su", "-", &user])).unwrap();
             let expected = ["sudo", "su", "-", &user, "--", "--noprofile", "-c", &stub];
             prop_assert_eq!(evaluate(&switch, &stub, "true").0, expected);
         }

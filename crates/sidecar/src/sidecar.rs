@@ -4,11 +4,11 @@
 //! host and arrives by way of the terminal, so whoever else holds the port cannot pass for the
 //! sidecar.
 
-use bstr::{ByteSlice, concat};
+use bstr::ByteSlice;
 use hopline_route::{
-    Credentials, Ending, HopError, Link, LinkError,
+    Credentials, Ending, HopError, Link, LinkError, call,
     keys::{PrivateKey, PublicKey, PublicKeyBase64, ssh_key::private::Ed25519Keypair},
-    quote, stripped,
+    printable, stripped,
 };
 
 const LAUNCH: &str = include_str!("sh/launch.sh");
@@ -55,8 +55,7 @@ impl Sidecar {
         let key = format!("{} {}", self.key.algorithm(), self.key.public_key_base64());
         // Neither server can ask for a free port. These lie above Linux's ephemeral range.
         let ports = [(); 4].map(|()| rand::random_range(61000..=u16::MAX).to_string()).join(" ");
-        let args = [&stripped(SIDECAR), key.as_bytes(), ports.as_bytes()].map(quote);
-        concat([b"set -- ", &args.join(&b' ')[..], b"\n", &stripped(LAUNCH)])
+        call(LAUNCH, [&stripped(SIDECAR), key.as_bytes(), ports.as_bytes()])
     }
 
     /// Logs in as `user` to the server that printed `report`, on the host of `parent`. The link is
@@ -68,7 +67,7 @@ impl Sidecar {
         user: &str,
     ) -> Result<Link, SidecarError> {
         let (port, host_key) = read_report(report)?;
-        let relay = concat([format!("set -- {port}\n").into_bytes(), stripped(RELAY)]);
+        let relay = call(RELAY, [port.to_string()]);
         let stream = parent.dial_loopback(port, &relay).await.map_err(SidecarError::Unreachable)?;
         let credentials = Credentials { user: user.to_owned(), key: self.key, host_key };
         Err(match Link::login(parent, stream, credentials).await {
@@ -95,8 +94,7 @@ fn read_report(report: &[u8]) -> Result<(u16, PublicKey), SidecarError> {
     let report = report.to_str_lossy();
     if let Some(reason) = report.strip_prefix("failed ") {
         // It will be printed on the person's terminal.
-        let text = reason.chars().filter(|c| !c.is_control()).take(300);
-        return Err(SidecarError::NotStarted(text.collect()));
+        return Err(SidecarError::NotStarted(printable(reason)));
     }
     let ready = || {
         let (port, key) = report.strip_prefix("ready ")?.split_once(' ')?;

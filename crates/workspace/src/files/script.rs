@@ -7,7 +7,7 @@ use std::io;
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use hopline_route::{Ending, Exit, LinkError, Reader, Writer, quote, stripped};
+use hopline_route::{Ending, Exit, LinkError, Reader, Writer, call, quote, stripped};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -68,12 +68,7 @@ impl<'a> Script<'a> {
     }
 
     pub fn arguments(mut self, arguments: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        self.text.settings.extend_from_slice(b"set --");
-        for argument in arguments {
-            self.text.settings.push(b' ');
-            self.text.settings.extend(quote(argument.as_ref()));
-        }
-        self.text.settings.push(b'\n');
+        self.text.settings.extend(call("", arguments));
         self
     }
 

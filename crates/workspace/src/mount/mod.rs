@@ -6,7 +6,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use hopline_route::{Link, LinkError, quote};
+use hopline_route::{Link, LinkError, call};
 use hopline_vfs::sftp::{Attrs, Opening};
 use hopline_vfs::{Host, Identity, Mount, Sftp, SftpError};
 use tokio::io::AsyncReadExt;
@@ -61,8 +61,7 @@ impl Host for LinkHost {
 
     fn folders(&self, top: Vec<u8>) -> BoxFuture<'_, Vec<Vec<u8>>> {
         async move {
-            let script =
-                [b"set -- ", &quote(&top)[..], b"\n", include_bytes!("folders.sh")].concat();
+            let script = call(include_str!("folders.sh"), [&top]);
             let Ok(Ok(output)) = tokio::time::timeout(SURVEY_TIME, self.output(&script)).await
             else {
                 return vec![];

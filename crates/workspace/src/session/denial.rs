@@ -4,7 +4,7 @@
 //! the line is run as typed. A failed authentication says no such thing, and is never tried again.
 
 use bstr::ByteSlice;
-use hopline_route::quote;
+use hopline_route::words;
 
 use super::driver::Driver;
 use super::enter::sharing;
@@ -33,7 +33,7 @@ impl Driver {
             && call.first().is_some_and(|program| program[..] == *b"sudo")
             && signs.iter().any(|sign| above.overheard.contains_str(sign));
         if is_denied {
-            let line = bstr::join(" ", call.iter().map(|word| quote(word)));
+            let line = words(call);
             self.unfollowed(depth, hopline_sidecar::DENIED);
             self.keyboard.hold();
             self.answer(depth, &sharing(&[b"command ", &line[..]].concat()));

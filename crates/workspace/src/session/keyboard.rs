@@ -63,6 +63,7 @@ pub(super) struct Keyboard {
     /// When Ctrl+D was sent, if it was the last key.
     eof: Option<Instant>,
     sent: TypedLines,
+    /// `sent` cannot tell this: it is also empty after keys that erase, and once it has been used.
     touched: bool,
 }
 

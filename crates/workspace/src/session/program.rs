@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hopline_route::{Context, Ending, Link, PtyRequest, quote};
+use hopline_route::{Context, Ending, Link, PtyRequest, typed, words};
 use hopline_terminal::history::Started;
 use hopline_terminal::marker::Marker;
 use hopline_terminal::shell::Shell;
@@ -78,7 +78,7 @@ impl Terminal {
                 [script] => {
                     (vec!["/bin/sh".into(), "-c".into(), script.to_vec()], Some(script.to_vec()))
                 }
-                words => (words.iter().map(|word| word.to_vec()).collect(), Some(line(words))),
+                words => (words.iter().map(|word| word.to_vec()).collect(), Some(typed(words))),
             };
             let (cwd, env) = (place.cwd.clone(), Arc::new(launch.env.clone()));
             let context = Context { link, cwd, env, umask: launch.umask };
@@ -132,8 +132,7 @@ impl Program {
     }
 
     pub fn boot(&self) -> Boot {
-        let words: Vec<_> = self.words.iter().map(|word| quote(word)).collect();
-        let command = Some([&b"exec "[..], &words.join(&b' ')].concat());
+        let command = Some([&b"exec "[..], &words(&self.words)].concat());
         Boot {
             shell: self.name().to_vec(),
             prepare: self.context.preamble(),
@@ -199,14 +198,4 @@ fn resolve(path: &[u8], from: &Launch) -> Vec<u8> {
         ([b'~'] | [b'~', b'/', ..], Some(home)) => [home, &path[1..]].concat(),
         _ => [from.cwd.strip_suffix(b"/").unwrap_or(&from.cwd), b"/", path].concat(),
     }
-}
-
-/// The words as a command line, quoted only where they need it.
-fn line(words: &[ByteString]) -> Vec<u8> {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./:=,@%+".contains(byte);
-    let spell = |word: &ByteString| match !word.is_empty() && word.iter().all(is_plain) {
-        true => word.to_vec(),
-        false => quote(word),
-    };
-    words.iter().map(spell).collect::<Vec<_>>().join(&b' ')
 }

@@ -3,7 +3,7 @@
 //! Each step is the line that was typed, run where it was typed, and held to the host key that it
 //! met then. The state machine stays stranded throughout, so no host on the way becomes Active.
 
-use hopline_route::quote;
+use hopline_route::typed;
 use tokio::sync::mpsc;
 
 use super::Terminal;
@@ -39,8 +39,7 @@ impl Terminal {
         for (depth, step) in trail.steps.iter().enumerate().skip(intact) {
             // The line may name a file by a relative path.
             self.return_to(depth, &step.from, sink).await?;
-            let status =
-                self.retrace(depth, line(step.command.iter().map(|word| &**word)), sink).await?;
+            let status = self.retrace(depth, typed(&step.command), sink).await?;
             let stop = step.stop.clone();
             if !self.mailbox.call(move |driver| driver.has_reached(depth + 1, &stop)).await? {
                 let message = format!(
@@ -85,19 +84,8 @@ impl Terminal {
             Some(driver.machine.place(driver.levels.get(depth)?.id)?.cwd.clone())
         });
         let there = now.await?.as_deref() == Some(cwd);
-        Ok(there || self.retrace(depth, line([&b"cd"[..], cwd]), sink).await? == 0)
+        Ok(there || self.retrace(depth, typed([&b"cd"[..], cwd]), sink).await? == 0)
     }
-}
-
-/// Words as a person would type them.
-fn line<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./@:,+".contains(byte);
-    let typed = |word: &[u8]| match !word.is_empty() && word.iter().all(is_plain) {
-        true => word.to_vec(),
-        // fish reads a backslash inside quotes in its own way.
-        false => bstr::join(r"\\", word.split(|byte| *byte == b'\\').map(quote)),
-    };
-    bstr::join(" ", words.into_iter().map(typed))
 }
 
 impl Driver {
