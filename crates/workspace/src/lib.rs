@@ -10,7 +10,6 @@ pub mod job;
 pub mod json_file;
 mod machine;
 pub mod mount;
-mod mounts;
 mod place;
 pub mod risk;
 mod session;

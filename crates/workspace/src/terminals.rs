@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, watch};
 
 use crate::job::Jobs;
 use crate::machine::Active;
-use crate::mounts::Mounts;
+use crate::mount::Mounts;
 use crate::session::{Launch, Leftovers, Status, Terminal, Wanted};
 use crate::store::Store;
 use crate::{Error, Expect, Workspace, printable};

@@ -1,24 +1,18 @@
-//! The `exec` verb, and what `job` shares with it.
+//! The `exec` verb.
 
-use std::collections::VecDeque;
-use std::ffi::OsString;
-use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStringExt;
+use std::io::{self, Write};
 
-use bstr::ByteSlice;
 use clap::Args;
-use hopline_workspace::job::MAX_SCRIPT_LEN;
 use hopline_workspace::{ByteString, Error};
 use serde::Serialize;
 
 use super::help::examples;
+use super::script::Script;
+use super::tail::Tail;
 use super::{Cli, Pin, TIMED_OUT, milliseconds, note, print, print_json};
 use crate::client::Received;
 use crate::ops::job as ops;
 use crate::wire::Stream;
-
-/// How much of each stream a JSON result holds.
-const KEPT_LEN: usize = 16 << 20;
 
 /// Run a script in the Active Workspace, print its stdout and stderr and exit with its status
 ///
@@ -79,68 +73,10 @@ impl Exec {
     }
 }
 
-#[derive(Args)]
-pub struct Script {
-    /// The whole script, as one argument; `-` reads it from standard input
-    script: OsString,
-}
-
-impl Script {
-    pub fn read(self) -> Result<ByteString, Error> {
-        if self.script != "-" {
-            return Ok(self.script.into_vec().into());
-        }
-        let mut file = Vec::new();
-        // Enough for the daemon to see that a script is too long, even with its CRs gone.
-        io::stdin().take(2 * MAX_SCRIPT_LEN as u64 + 8).read_to_end(&mut file)?;
-        Ok(as_unix_text(&file).into())
-    }
-}
-
-/// Undoes what a Windows editor does to a file. A stray CR in a Unix file is meant, and stays.
-fn as_unix_text(file: &[u8]) -> Vec<u8> {
-    let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
-    match text.find_iter("\n").count() == text.find_iter("\r\n").count() {
-        true => text.replace("\r\n", "\n"),
-        false => text.to_vec(),
-    }
-}
-
-/// The end of a stream that may have none.
-#[derive(Default)]
-pub struct Tail {
-    bytes: VecDeque<u8>,
-    pub dropped: u64,
-}
-
-impl Tail {
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.bytes.extend(bytes);
-        self.dropped += self.bytes.drain(..self.bytes.len().saturating_sub(KEPT_LEN)).len() as u64;
-    }
-}
-
-impl From<Tail> for ByteString {
-    fn from(tail: Tail) -> Self {
-        Self(tail.bytes.into())
-    }
-}
-
 /// Zero means no limit to some programs and no time to others, so it is not guessed at.
 fn time_limit(seconds: &str) -> Result<u32, &'static str> {
     match milliseconds(seconds)? {
         0 => Err("give more than zero seconds, or leave it out for no limit"),
         limit => Ok(limit),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_script_saved_on_windows_reads_like_a_clean_one() {
-        assert_eq!(as_unix_text(b"\xef\xbb\xbfcd /\r\nls\r\n"), b"cd /\nls\n");
-        assert_eq!(as_unix_text(b"cat <<E\nGET /\r\nE\n"), b"cat <<E\nGET /\r\nE\n");
     }
 }

@@ -5,8 +5,9 @@ use hopline_workspace::job::{Job, JobId, State};
 use hopline_workspace::{ByteString, Error, printable};
 use serde::Serialize;
 
-use super::exec::{Script, Tail};
 use super::help::examples;
+use super::script::Script;
+use super::tail::Tail;
 use super::{Cli, Pin, TIMED_OUT, milliseconds, note, print, print_json};
 use crate::client::Received;
 use crate::ops::job as ops;

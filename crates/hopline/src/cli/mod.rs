@@ -7,10 +7,12 @@ mod files;
 mod help;
 mod history;
 mod job;
+mod script;
 mod server;
 mod setup;
 mod status;
 mod supervise;
+mod tail;
 mod term;
 mod terminal;
 

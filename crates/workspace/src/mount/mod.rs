@@ -1,84 +1,52 @@
-//! Puts a [`Link`] under a [`Mount`].
+//! The daemon's mounts: where they go, and keeping all of them fresh.
 
-use std::io;
-use std::time::Duration;
+mod host;
 
-use bstr::ByteSlice;
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use hopline_route::{Link, LinkError, call};
-use hopline_vfs::sftp::{Attrs, Opening};
-use hopline_vfs::{Host, Identity, Mount, Sftp, SftpError};
-use tokio::io::AsyncReadExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
-/// A list of folders that takes longer comes too late to be of use.
-const SURVEY_TIME: Duration = Duration::from_secs(2);
-const MAX_OUTPUT: u64 = 1 << 20;
+use hopline_vfs::Mount;
+use parking_lot::Mutex;
 
-/// Serves the link's `/`. A mount that has served before must get the same user on the same host.
-pub fn connect(mount: &Mount, link: &Link, sftp: Sftp) {
-    mount.connect(sftp, LinkHost(link.clone()));
+pub use self::host::{connect, probe};
+use crate::Stop;
+
+pub(crate) struct Mounts {
+    folder: PathBuf,
+    live: Mutex<Vec<Weak<Mount>>>,
+    serial: AtomicU64,
 }
 
-/// Starts an SFTP session and looks `path` up, with no round trip of its own.
-pub async fn probe(
-    link: &Link,
-    path: &[u8],
-) -> Result<(Sftp, Result<Attrs, SftpError>), LinkError> {
-    let (sftp, mut opening) = Sftp::unconnected();
-    let found = sftp.stat(path);
-    let stream = link.sftp(&opening.take()).await?;
-    opening.connect(stream);
-    Ok((sftp, found.await))
-}
-
-struct LinkHost(Link);
-
-impl LinkHost {
-    async fn output(&self, script: &[u8]) -> io::Result<Vec<u8>> {
-        let mut process = self.0.command(script).await.map_err(io::Error::other)?;
-        let mut output = Vec::new();
-        (&mut process.stdout).take(MAX_OUTPUT).read_to_end(&mut output).await?;
-        Ok(output)
-    }
-}
-
-impl Host for LinkHost {
-    fn identity(&self) -> BoxFuture<'_, io::Result<Identity>> {
-        async {
-            let output = self.output(b"id -u && id -g && id -G").await?;
-            let ids: Option<Vec<u32>> =
-                output.fields().map(|id| id.to_str().ok()?.parse().ok()).collect();
-            match ids.as_deref() {
-                Some(&[uid, gid, ref groups @ ..]) => {
-                    Ok(Identity { uid, gid, groups: groups.into() })
-                }
-                _ => Err(io::Error::other("`id` did not print numbers")),
-            }
-        }
-        .boxed()
+impl Mounts {
+    pub fn open(folder: &Path) -> Self {
+        hopline_vfs::reclaim(folder);
+        Self { folder: folder.to_owned(), live: Mutex::default(), serial: AtomicU64::default() }
     }
 
-    fn folders(&self, top: Vec<u8>) -> BoxFuture<'_, Vec<Vec<u8>>> {
-        async move {
-            let script = call(include_str!("folders.sh"), [&top]);
-            let Ok(Ok(output)) = tokio::time::timeout(SURVEY_TIME, self.output(&script)).await
-            else {
-                return vec![];
-            };
-            // What follows the last NUL was cut short.
-            let paths = output.rsplit_str("\0").skip(1);
-            paths.map(|path| [&top, &b"/"[..], path].concat()).collect()
-        }
-        .boxed()
+    /// A path that no other mount has had, so that a path which a program kept cannot come to mean
+    /// another host. `seed` is a workspace id, which makes that hold across restarts.
+    pub fn new_point(&self, stop: &Stop, seed: u64) -> PathBuf {
+        let plain = |c: char| c.is_ascii_alphanumeric() || "@._-".contains(c);
+        let name: String = stop.to_string().chars().filter(|c| plain(*c)).take(64).collect();
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        self.folder.join(format!("{name}-{seed}.{serial}"))
     }
 
-    fn spare_session(&self, mut opening: Opening) -> BoxFuture<'_, Option<()>> {
-        async {
-            let stream = self.0.spare_sftp(&opening.take()).await.ok()?;
-            opening.connect(stream);
-            Some(())
-        }
-        .boxed()
+    /// `None` where FUSE cannot be used; everything else works without it.
+    pub async fn start(&self, point: &Path) -> Option<Arc<Mount>> {
+        let started = Mount::start(point).await;
+        let mount = Arc::new(started.inspect_err(|error| tracing::warn!(%error, "no mount")).ok()?);
+        let mut live = self.live.lock();
+        live.retain(|other| other.strong_count() > 0);
+        live.push(Arc::downgrade(&mount));
+        Some(mount)
+    }
+
+    /// Drops every mount's caches. Any two may show the same files: as root and as the login user,
+    /// from two terminals, or under two names of one host.
+    pub async fn invalidate(&self) {
+        let mounts: Vec<_> = self.live.lock().iter().filter_map(Weak::upgrade).collect();
+        futures::future::join_all(mounts.iter().map(|mount| mount.invalidate())).await;
     }
 }
