@@ -5,13 +5,14 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use hopline_terminal::history::PlainText;
-use hopline_workspace::{Error, INSIDE, printable};
+use hopline_workspace::{ByteString, Error, INSIDE, printable};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::console::{self, RawMode};
 use super::help::examples;
+use super::tail::Tail;
 use super::{Cli, Pin, print, print_json, server, status};
 use crate::client::{Exchange, Received, Sender};
 use crate::ops::Operation;
@@ -87,8 +88,11 @@ impl Run {
         };
         let (exited, output) = converse(cli, &run).await?;
         if cli.json {
-            let output = PlainText::render(&output);
-            print_json(&json!({"ok": true, "exit_code": exited.exit_code, "output": output}))?;
+            let (exit_code, dropped) = (exited.exit_code, output.dropped);
+            let output = PlainText::render(&ByteString::from(output));
+            print_json(
+                &json!({"ok": true, "exit_code": exit_code, "output": output, "dropped": dropped}),
+            )?;
         }
         Ok(exited.exit_code.unwrap_or_default())
     }
@@ -128,8 +132,8 @@ fn confirmed(terminal: &str) -> io::Result<bool> {
 }
 
 /// Makes a call that runs something in the terminal. A person's keys go there, for it may ask for a
-/// password; a script's input does not. Under `--json` the output is returned instead of printed.
-async fn converse<O: Operation>(cli: &Cli, operation: &O) -> Result<(O::Reply, Vec<u8>), Error> {
+/// password; a script's input does not. Under `--json` the output is kept instead of printed.
+async fn converse<O: Operation>(cli: &Cli, operation: &O) -> Result<(O::Reply, Tail), Error> {
     let client = cli.client().await?;
     let mut interrupted = signal(SignalKind::interrupt())?;
     // From inside the terminal, keys would come straight back.
@@ -141,9 +145,12 @@ async fn converse<O: Operation>(cli: &Cli, operation: &O) -> Result<(O::Reply, V
     let _interrupting = AbortOnDropHandle::new(tokio::spawn(async move {
         while interrupted.recv().await.is_some() && sender.event(&Gesture::Interrupt).await {}
     }));
-    let mut output = Vec::new();
+    let mut output = Tail::default();
     let reply = relay(exchange, |bytes| match cli.json {
-        true => Ok(output.write_all(bytes)?),
+        true => {
+            output.push(bytes);
+            Ok(())
+        }
         false => print(bytes),
     });
     Ok((reply.await?, output))
