@@ -52,7 +52,7 @@ impl Terminals {
         let services = Services {
             history: History::open(data.join("history")).map_err(|e| Error::new(Error::IO, e))?,
             store: Store::open(&data.join("workspaces.json"))?,
-            jobs: Jobs::open(&data.join("jobs.json")),
+            jobs: Jobs::open(&data.join("jobs.json"))?,
             mounts: Mounts::open(mounts),
             leftovers: Leftovers::default(),
             changes: watch::Sender::default(),

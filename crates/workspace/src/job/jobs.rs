@@ -19,7 +19,8 @@ use tokio::time::{Instant, sleep};
 
 use super::ledger::{Entry, Ledger};
 use super::{Details, Job, JobError, JobId, LogPiece, State, Status, background};
-use crate::{Workspace, WorkspaceId, json_file};
+use crate::json_file::{self, Found};
+use crate::{Error, Workspace, WorkspaceId};
 
 const FORMAT: u32 = 1;
 const MAX_NAME_LEN: usize = 100;
@@ -58,17 +59,22 @@ struct Memory {
 }
 
 impl Jobs {
-    pub(crate) fn open(path: &Path) -> Self {
-        // The hosts hold the truth, so a file that a power cut has damaged must not stop the daemon.
-        let saved = json_file::read(path, FORMAT)
-            .inspect_err(|error| tracing::warn!(%error, "forgetting jobs"));
-        let saved: Saved = saved.ok().flatten().unwrap_or_default();
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
+        let saved = match json_file::find(path, FORMAT)? {
+            Found::Whole(saved) => saved,
+            Found::Missing => Saved::default(),
+            // The hosts hold the truth, so a power cut must not stop the daemon.
+            Found::Damaged(error) => {
+                tracing::warn!(%error, "forgetting jobs");
+                Saved::default()
+            }
+        };
         let memory = Memory {
             ledger: Ledger::restore(saved.jobs, Timestamp::now()),
             watchers: HashMap::new(),
         };
         let ends = broadcast::Sender::new(4096);
-        Self(Arc::new(Shared { path: path.to_owned(), memory: Mutex::new(memory), ends }))
+        Ok(Self(Arc::new(Shared { path: path.to_owned(), memory: Mutex::new(memory), ends })))
     }
 
     pub async fn start(
@@ -230,6 +236,7 @@ impl Jobs {
                 running = jobs.map(|job| job.status.id).collect();
                 if (answered && running.is_empty()) || workspace.context.link.loss().is_some() {
                     memory.watchers.remove(&workspace.id);
+                    memory.ledger.release_lost_links();
                     return;
                 }
             }

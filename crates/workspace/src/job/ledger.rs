@@ -5,6 +5,7 @@
 //! - A job is filed under the route on which it was seen, so no host can speak for another's jobs.
 //! - A job reads as running only while the link on which it was seen is up.
 //! - An exit status, once seen, stays.
+//! - A link, which holds its connection and those before it, is kept only for a running job.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -105,9 +106,10 @@ impl Ledger {
         status: Status,
         now: Timestamp,
     ) -> Option<Job> {
+        let link = (!status.state.is_over()).then(|| link.clone());
         let jobs = self.routes.entry(route.to_vec()).or_default();
         let Some(entry) = jobs.get_mut(&status.id) else {
-            let (route, link) = (route.to_vec(), Some(link.clone()));
+            let route = route.to_vec();
             jobs.insert(status.id, Entry { route, status, noted_at: now, command: None, link });
             if jobs.len() > MAX_JOBS_PER_ROUTE {
                 let age = |entry: &&Entry| (!entry.status.state.is_over(), entry.status.started_at);
@@ -117,9 +119,12 @@ impl Ledger {
             self.dirty = true;
             return None;
         };
-        entry.link = Some(link.clone());
         // Answers can overtake each other.
-        if entry.status == status || entry.status.exit_code.is_some() {
+        if entry.status.exit_code.is_some() {
+            return None;
+        }
+        entry.link = link;
+        if entry.status == status {
             return None;
         }
         let ends = status.state.is_over() && !entry.status.state.is_over();
@@ -149,6 +154,13 @@ impl Ledger {
             }
         }
         statuses.into_iter().filter_map(|status| self.note(route, link, status, now)).collect()
+    }
+
+    /// A job reads as unknown with a lost link, and so it does with none.
+    pub fn release_lost_links(&mut self) {
+        for entry in self.routes.values_mut().flat_map(BTreeMap::values_mut) {
+            entry.link.take_if(|link| link.loss().is_some());
+        }
     }
 
     pub fn set_command(&mut self, route: &[String], id: JobId, command: String) {
@@ -193,6 +205,18 @@ mod tests {
         assert_eq!(ends.map(|end| end.is_some()), [false, true, false, false]);
         assert_eq!(states(&ledger, "a"), [State::Exited]);
         assert_eq!(states(&ledger, "b"), []);
+    }
+
+    #[test]
+    fn only_a_running_job_holds_a_link() {
+        let mut ledger = Ledger::default();
+        let steps = [("a", RUNNING), ("a", EXITED), ("a", RUNNING), ("b", EXITED)];
+        let held = steps.map(|(stop, facts)| {
+            note(&mut ledger, stop, facts);
+            ledger.release_lost_links();
+            ledger.entries().filter(|entry| entry.link.is_some()).count()
+        });
+        assert_eq!(held, [1, 0, 0, 0]);
     }
 
     #[test]
