@@ -54,6 +54,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// Stands for a place whose record is lost. It is remote, so that nobody takes it for this machine.
+    pub(crate) fn unknown() -> Self {
+        Self { route: vec![Stop::new("unknown", "unknown", LinkKind::InProcess)], cwd: b"/".into() }
+    }
+
     pub fn uri(&self) -> String {
         let path = percent_encode(&self.cwd, PATH);
         match self.route.last() {

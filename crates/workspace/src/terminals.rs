@@ -1,10 +1,10 @@
 //! The daemon's terminals, by name, and what they share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use hopline_terminal::history::{History, HistoryError};
+use hopline_terminal::history::{History, HistoryError, Query};
 use tokio::sync::{Mutex, watch};
 
 use crate::job::Jobs;
@@ -21,7 +21,7 @@ const MAX_TERMINALS: usize = 128;
 
 pub(crate) struct Services {
     pub history: History,
-    pub store: Store,
+    pub store: Arc<Store>,
     pub jobs: Jobs,
     pub mounts: Mounts,
     pub leftovers: Leftovers,
@@ -49,10 +49,11 @@ impl Drop for Lease {
 impl Terminals {
     /// Takes over the folders, which no other daemon may be using.
     pub fn open(data: &Path, mounts: &Path) -> Result<Self, Error> {
+        let history = History::open(data.join("history")).map_err(|e| Error::new(Error::IO, e))?;
         let services = Services {
-            history: History::open(data.join("history")).map_err(|e| Error::new(Error::IO, e))?,
-            store: Store::open(&data.join("workspaces.json"))?,
             jobs: Jobs::open(&data.join("jobs.json"))?,
+            store: Store::open(data, || recent_names(&history))?,
+            history,
             mounts: Mounts::open(mounts),
             leftovers: Leftovers::default(),
             changes: watch::Sender::default(),
@@ -214,6 +215,7 @@ impl Terminals {
         for name in terminals.keys().filter(|_| asked) {
             self.services.store.set_trail(name, None);
         }
+        self.services.store.close().await;
         let history = self.services.history.clone();
         _ = tokio::task::spawn_blocking(move || history.flush()).await;
     }
@@ -221,6 +223,13 @@ impl Terminals {
     fn orphan(&self, name: &str) -> Option<Active> {
         self.services.store.trail(name).map(|trail| trail.orphan())
     }
+}
+
+/// The default terminal, and those that history has seen lately.
+fn recent_names(history: &History) -> BTreeSet<String> {
+    let entries = history.list(&Query { limit: Some(1000), ..Query::default() });
+    let names = entries.into_iter().flatten().map(|entry| entry.started.terminal);
+    names.chain([DEFAULT_TERMINAL.to_owned()]).collect()
 }
 
 fn admit_name(name: &str, by_name: &BTreeMap<String, Terminal>) -> Result<(), Error> {

@@ -260,10 +260,11 @@ impl Active {
     /// The answer to every operation while this is unavailable.
     pub fn refusal(&self) -> Error {
         let (uri, reason) = (self.place.uri(), self.loss.as_deref().unwrap_or_default());
-        let message = format!(
-            "{uri} is unavailable: {reason}; run `hopline reconnect`, or `hopline reset` to start \
-             again locally"
-        );
+        let remedy = match self.place == Place::unknown() {
+            true => "run `hopline reset`",
+            false => "run `hopline reconnect`, or `hopline reset`",
+        };
+        let message = format!("{uri} is unavailable: {reason}; {remedy} to start again locally");
         Error::new(Error::UNAVAILABLE, message)
     }
 }

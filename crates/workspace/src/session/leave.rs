@@ -13,7 +13,7 @@ use super::driver::Driver;
 use super::enter::{SSH_FAILED, returning};
 use super::level::Level;
 use crate::machine::Event;
-use crate::printable;
+use crate::{Place, printable};
 
 /// The statuses of a job that was stopped, by any system's numbering of those signals.
 const SUSPENDED: RangeInclusive<u8> = 145..=150;
@@ -188,10 +188,13 @@ impl Driver {
         if let (true, Some(loss)) =
             (self.machine.is_stranded() && !self.is_retracing(), &active.loss)
         {
+            let remedy = match active.place == Place::unknown() {
+                true => "Enter",
+                false => "Detach with Ctrl+] and run `hopline reconnect`, or enter",
+            };
+            let uri = active.place.uri();
             let message = format!(
-                "{} is unavailable: {loss}. Detach with Ctrl+] and run `hopline reconnect`, or \
-                 enter a command to bring the agent here.",
-                active.place.uri()
+                "{uri} is unavailable: {loss}. {remedy} a command to bring the agent here."
             );
             self.say(&message);
         }

@@ -168,7 +168,13 @@ impl Terminal {
             let cwd = printable(&launch.cwd);
             Error::new(Error::IO, format!("cannot start a shell in {cwd}: {error}"))
         })?;
-        Ok(Driver::start(name, &launch, request, shell, pty, Occupant::Shell { lost }, services))
+        let (store, occupant) = (services.store.clone(), Occupant::Shell { lost });
+        let terminal = Driver::start(name, &launch, request, shell, pty, occupant, services);
+        let unclaimed = terminal.unclaimed();
+        // The disk works while the shell starts.
+        store.enrol(name).await;
+        unclaimed.claim();
+        Ok(terminal)
     }
 
     pub(crate) fn unclaimed(&self) -> Unclaimed {

@@ -125,6 +125,9 @@ impl Driver {
         self.check_alive()?;
         self.tell(Event::Reconnecting);
         let trail = self.services.store.trail(&self.name).filter(|_| self.machine.is_stranded());
+        if trail.as_ref().is_some_and(Trail::is_lost) {
+            return Err(self.machine.active().refusal());
+        }
         let good = self.levels.iter().take_while(|level| {
             level.on_trail && level.live_link().is_some() && !level.shell.is_unhooked()
         });
