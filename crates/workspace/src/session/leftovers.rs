@@ -3,6 +3,8 @@
 //! It runs on, as after any logout, until that terminal or the daemon is stopped. It is kept by the
 //! terminal's name, since a new shell may take the place of the one that exited.
 
+use std::time::Instant;
+
 use bstr::ByteSlice;
 use hopline_route::{Ending, Link, quote, stripped};
 use parking_lot::{Mutex, MutexGuard};
@@ -20,14 +22,17 @@ struct Session {
     terminal: String,
     link: Link,
     leader: u32,
+    exited: Instant,
     /// Its processes when the leader exited.
     members: Vec<u8>,
 }
 
 impl Leftovers {
-    /// Ends those of one terminal, or of all.
-    pub async fn end(&self, terminal: Option<&str>) {
-        let is_meant = |session: &mut Session| terminal.is_none_or(|name| name == session.terminal);
+    /// Ends those of one terminal, or of all, whose leader had exited `by` then.
+    pub async fn end(&self, terminal: Option<&str>, by: Instant) {
+        let is_meant = |session: &mut Session| {
+            session.exited <= by && terminal.is_none_or(|name| name == session.terminal)
+        };
         let meant: Vec<_> = self.sessions().extract_if(.., is_meant).collect();
         let end = |Session { link, leader, members, .. }| async move {
             let call = [format!("end_session {leader} ").into(), quote(&members)].concat();
@@ -48,11 +53,18 @@ impl Driver {
     /// The terminal's own shell or command has exited.
     pub fn note_leftovers(&self) {
         let Some((link, leader)) = self.own_session() else { return };
-        let (terminal, services) = (self.name.clone(), self.services.clone());
+        let (terminal, services, exited) =
+            (self.name.clone(), self.services.clone(), Instant::now());
         self.chores.spawn(async move {
             let members = ask(&link, format!("members {leader}").as_bytes()).await;
             if let Some(members) = members.filter(|members| !members.is_empty()) {
-                services.leftovers.sessions().push(Session { terminal, link, leader, members });
+                services.leftovers.sessions().push(Session {
+                    terminal,
+                    link,
+                    leader,
+                    exited,
+                    members,
+                });
             }
         });
     }

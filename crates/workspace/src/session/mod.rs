@@ -140,7 +140,7 @@ pub struct Terminal {
     exit: watch::Receiver<Option<u8>>,
     /// Work that must be over before a caller hears of what caused it: closing, unmounting, and
     /// dropping caches.
-    chores: TaskTracker,
+    pub(crate) chores: TaskTracker,
 }
 
 impl Terminal {
@@ -215,9 +215,14 @@ impl Terminal {
         self.mailbox.post(move |driver| driver.resize(size));
     }
 
-    /// Ends the shell and everything that the terminal has entered.
-    pub(crate) async fn stop(&self) {
+    /// Ends the shell and everything that the terminal has entered. Clearing up goes on.
+    pub(crate) async fn hang_up(&self) {
         _ = self.mailbox.call(Driver::stop).await;
+    }
+
+    /// Hangs up, and waits until all is cleared up.
+    pub(crate) async fn stop(&self) {
+        self.hang_up().await;
         self.chores.wait().await;
     }
 

@@ -1,16 +1,22 @@
 //! The daemon's terminals, by name, and what they share.
+//!
+//! Invariants:
+//! - Whoever starts, replaces or stops a terminal holds the turn of its name, and of no other.
+//! - The lock on all terminals is never held for anything slow.
+//! - A trail is cleared once its terminal can no longer write it, and before the next one can.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 use hopline_terminal::history::{History, HistoryError, Query};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
 use crate::job::Jobs;
 use crate::machine::Active;
 use crate::mount::Mounts;
-use crate::session::{Launch, Leftovers, Status, Terminal, Wanted};
+use crate::session::{Launch, Leftovers, Status, Terminal, Unclaimed, Wanted};
 use crate::store::Store;
 use crate::{Error, Expect, Workspace, printable};
 
@@ -31,6 +37,7 @@ pub(crate) struct Services {
 pub struct Terminals {
     services: Arc<Services>,
     by_name: Mutex<BTreeMap<String, Terminal>>,
+    turns: parking_lot::Mutex<BTreeMap<String, Weak<Mutex<()>>>>,
 }
 
 /// Holds whichever terminal has this name, so also one that `reset` has put in its place.
@@ -58,7 +65,11 @@ impl Terminals {
             leftovers: Leftovers::default(),
             changes: watch::Sender::default(),
         };
-        Ok(Self { services: Arc::new(services), by_name: Mutex::default() })
+        Ok(Self {
+            services: Arc::new(services),
+            by_name: Mutex::default(),
+            turns: Default::default(),
+        })
     }
 
     /// Runs a query where it holds up no other task.
@@ -81,10 +92,11 @@ impl Terminals {
 
     /// Starts a terminal that is stopped when the result is dropped.
     pub async fn lease(self: &Arc<Self>, name: &str, launch: Launch) -> Result<Lease, Error> {
+        let _turn = self.turn(name).await;
         if self.get(name).await.is_ok_and(|terminal| !terminal.has_exited()) {
             return Err(Error::new(Error::INVALID, format!("terminal {name} exists already")));
         }
-        self.ensure(name, launch).await?;
+        self.ensure_in_turn(name, launch).await?;
         Ok(Lease { terminals: self.clone(), name: name.to_owned() })
     }
 
@@ -122,17 +134,26 @@ impl Terminals {
 
     /// The terminal of this name, started if there is none or if its shell has exited.
     pub async fn ensure(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
-        let mut by_name = self.by_name.lock().await;
-        let stays = |terminal: &&Terminal| terminal.is_program || !terminal.has_exited();
-        if let Some(terminal) = by_name.get(name).filter(stays) {
-            return Ok(terminal.clone());
+        if let Some(terminal) = self.lasting(name).await {
+            return Ok(terminal);
         }
-        admit_name(name, &by_name)?;
+        let _turn = self.turn(name).await;
+        self.ensure_in_turn(name, launch).await
+    }
+
+    async fn ensure_in_turn(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
+        if let Some(terminal) = self.lasting(name).await {
+            return Ok(terminal);
+        }
+        admit_name(name, &*self.by_name.lock().await)?;
         let lost = self.services.store.trail(name);
         let terminal = Terminal::start(name, launch, lost, self.services.clone()).await?;
-        if let Some(exited) = by_name.insert(name.to_owned(), terminal.clone()) {
+        let unclaimed = terminal.unclaimed();
+        // It stays listed meanwhile, so that a shutdown waits for it too.
+        if let Ok(exited) = self.get(name).await {
             exited.stop().await;
         }
+        self.insert(name, &terminal, unclaimed).await?;
         Ok(terminal)
     }
 
@@ -144,26 +165,16 @@ impl Terminals {
         within: Option<Workspace>,
         wanted: Wanted,
     ) -> Result<Terminal, Error> {
-        let admit = |by_name: &BTreeMap<String, Terminal>| {
-            admit_name(name, by_name)?;
-            if by_name.contains_key(name) || self.orphan(name).is_some() {
-                let message =
-                    format!("there is a terminal {name} already; pick another name, or stop it");
-                return Err(Error::new("already_exists", message));
-            }
-            Ok(())
-        };
-        admit(&*self.by_name.lock().await)?;
-        // A start can take seconds, for which the other terminals must not wait.
+        let _turn = self.turn(name).await;
+        admit_name(name, &*self.by_name.lock().await)?;
+        if self.get(name).await.is_ok() || self.orphan(name).is_some() {
+            let message =
+                format!("there is a terminal {name} already; pick another name, or stop it");
+            return Err(Error::new("already_exists", message));
+        }
         let terminal =
             Terminal::start_wanted(name, launch, within, wanted, self.services.clone()).await?;
-        let mut by_name = self.by_name.lock().await;
-        if let Err(error) = admit(&by_name) {
-            drop(by_name);
-            terminal.stop().await;
-            return Err(error);
-        }
-        by_name.insert(name.to_owned(), terminal.clone());
+        self.insert(name, &terminal, terminal.unclaimed()).await?;
         Ok(terminal)
     }
 
@@ -177,28 +188,46 @@ impl Terminals {
 
     /// Replaces a terminal with a local one. The old one stays unless the new one's shell starts.
     pub async fn reset(&self, name: &str, launch: Launch) -> Result<Terminal, Error> {
+        let _turn = self.turn(name).await;
         admit_name(name, &*self.by_name.lock().await)?;
         let terminal = Terminal::start(name, launch, None, self.services.clone()).await?;
         let unclaimed = terminal.unclaimed();
         terminal.started().await?;
-        let old = self.by_name.lock().await.insert(name.to_owned(), terminal.clone());
+        // Locked throughout, so that a caller finds either the old terminal alive or the new one.
+        let mut by_name = self.by_name.lock().await;
+        admit_name(name, &by_name)?;
+        if let Some(old) = by_name.get(name) {
+            old.hang_up().await;
+        }
+        self.services.store.set_trail(name, None);
+        let (old, replaced) = (by_name.insert(name.to_owned(), terminal.clone()), Instant::now());
         unclaimed.claim();
+        drop(by_name);
+        self.services.changes.send_replace(());
         if let Some(old) = old {
             old.stop().await;
         }
-        self.services.leftovers.end(Some(name)).await;
-        self.services.store.set_trail(name, None);
-        self.services.changes.send_replace(());
+        self.services.leftovers.end(Some(name), replaced).await;
         Ok(terminal)
     }
 
-    /// Ends a terminal, with its hops and switches, and forgets its route.
+    /// Ends a terminal, with its hops and switches, and forgets its route. Of one that died with
+    /// its daemon, only the route is left.
     pub async fn stop(&self, name: &str) -> Result<(), Error> {
-        let terminal = self.get(name).await?;
-        terminal.stop().await;
-        self.services.leftovers.end(Some(name)).await;
-        self.by_name.lock().await.retain(|_, other| !other.is(&terminal));
-        self.services.store.set_trail(name, None);
+        let _turn = self.turn(name).await;
+        let terminal = match self.get(name).await {
+            Err(_) if self.orphan(name).is_some() => None,
+            terminal => Some(terminal?),
+        };
+        if let Some(terminal) = &terminal {
+            terminal.hang_up().await;
+        }
+        self.services.store.forget(name).await;
+        if let Some(terminal) = &terminal {
+            terminal.stop().await;
+        }
+        self.services.leftovers.end(Some(name), Instant::now()).await;
+        self.by_name.lock().await.remove(name);
         self.services.changes.send_replace(());
         Ok(())
     }
@@ -210,7 +239,7 @@ impl Terminals {
         for programs in [true, false] {
             let these = terminals.values().filter(|terminal| terminal.is_program == programs);
             futures::future::join_all(these.map(Terminal::stop)).await;
-            self.services.leftovers.end(None).await;
+            self.services.leftovers.end(None, Instant::now()).await;
         }
         for name in terminals.keys().filter(|_| asked) {
             self.services.store.set_trail(name, None);
@@ -218,6 +247,36 @@ impl Terminals {
         self.services.store.close().await;
         let history = self.services.history.clone();
         _ = tokio::task::spawn_blocking(move || history.flush()).await;
+    }
+
+    async fn turn(&self, name: &str) -> OwnedMutexGuard<()> {
+        let turn = {
+            let mut turns = self.turns.lock();
+            turns.retain(|_, turn| turn.strong_count() > 0);
+            let turn = turns.get(name).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(name.to_owned(), Arc::downgrade(&turn));
+            turn
+        };
+        turn.lock_owned().await
+    }
+
+    /// The terminal of this name, unless a new shell is to take its place.
+    async fn lasting(&self, name: &str) -> Option<Terminal> {
+        self.get(name).await.ok().filter(|terminal| terminal.is_program || !terminal.has_exited())
+    }
+
+    /// Other names may have reached the limit while this terminal started.
+    async fn insert(
+        &self,
+        name: &str,
+        terminal: &Terminal,
+        unclaimed: Unclaimed,
+    ) -> Result<(), Error> {
+        let mut by_name = self.by_name.lock().await;
+        admit_name(name, &by_name)?;
+        by_name.insert(name.to_owned(), terminal.clone());
+        unclaimed.claim();
+        Ok(())
     }
 
     fn orphan(&self, name: &str) -> Option<Active> {
@@ -250,3 +309,6 @@ pub(crate) fn how_to_start(name: &str) -> String {
         _ => format!("start one with `hopline -t {}`", printable(name)),
     }
 }
+
+#[cfg(test)]
+mod tests;
