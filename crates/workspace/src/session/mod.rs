@@ -1,8 +1,11 @@
 //! A terminal, followed.
 //!
-//! One task, the [`Driver`], owns all of a terminal's state and never waits: it turns output into
-//! markers, markers into events for the state machine, and starts tasks for what takes time. Those
-//! tasks, and callers through a [`Terminal`], reach it by posting closures to its mailbox.
+//! One task, the [`Driver`], owns all of a terminal's state: it turns output into markers, markers
+//! into events for the state machine, and starts tasks for what takes time. Those tasks, and callers
+//! through a [`Terminal`], reach it by posting closures to its mailbox.
+//!
+//! It waits for no host, program or viewer. Its one blocking call is to the store, so that a route
+//! is in its file before anybody hears of it.
 
 mod automation;
 mod boot;

@@ -1,6 +1,7 @@
 //! Where the agent is, and where the terminal is.
 
 use std::ffi::CStr;
+use std::sync::LazyLock;
 
 use hopline_route::LinkKind;
 use serde::{Deserialize, Serialize};
@@ -87,9 +88,13 @@ fn text(name: &CStr) -> String {
     name.to_string_lossy().into_owned()
 }
 
+/// Looked up once, as the daemon starts: the answer may come from a directory server.
 pub fn local_user() -> String {
-    let name = uzers::get_effective_username().map(|name| name.to_string_lossy().into_owned());
-    name.unwrap_or_else(|| uzers::get_effective_uid().to_string())
+    static NAME: LazyLock<String> = LazyLock::new(|| match uzers::get_effective_username() {
+        Some(name) => name.to_string_lossy().into_owned(),
+        None => uzers::get_effective_uid().to_string(),
+    });
+    NAME.clone()
 }
 
 impl Driver {

@@ -18,7 +18,7 @@ use crate::machine::Active;
 use crate::mount::Mounts;
 use crate::session::{Launch, Leftovers, Status, Terminal, Unclaimed, Wanted};
 use crate::store::Store;
-use crate::{Error, Expect, Workspace, printable};
+use crate::{Error, Expect, Workspace, local_user, printable};
 
 /// The terminal that is meant when none is named.
 pub const DEFAULT_TERMINAL: &str = "main";
@@ -56,6 +56,8 @@ impl Drop for Lease {
 impl Terminals {
     /// Takes over the folders, which no other daemon may be using.
     pub fn open(data: &Path, mounts: &Path) -> Result<Self, Error> {
+        // Now, so that no driver has to wait for it.
+        local_user();
         let history = History::open(data.join("history")).map_err(|e| Error::new(Error::IO, e))?;
         let services = Services {
             jobs: Jobs::open(&data.join("jobs.json"))?,
