@@ -92,3 +92,11 @@ fn a_home_too_deep_for_a_socket_is_refused_with_the_remedy() {
     let error = answer.json()["error"].to_string();
     assert!(error.contains("set HOPLINE_HOME to a shorter one"), "{error}");
 }
+
+#[test]
+fn a_status_does_not_ask_the_name_service() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let _renamed = LAPTOP
+        .change("sed -i s/^dev:/renamed:/ /etc/passwd", "sed -i s/^renamed:/dev:/ /etc/passwd");
+    assert_eq!(hopline.status()["active"]["user"], "dev");
+}

@@ -101,3 +101,13 @@ fn a_route_has_at_most_32_stops_and_a_further_one_runs_natively() {
     assert_eq!(hopline.status()["active"], before);
     assert_eq!(hopline.exec("id -un"), user.name);
 }
+
+#[test]
+fn run_as_json_keeps_the_last_16_mib_and_counts_the_rest() {
+    let hopline = Hopline::new();
+    assert_eq!(hopline.json(&["run", "echo short"])["dropped"], 0);
+    let answer = hopline.json(&["run", "printf '%01023d\\n' {1..16400}"]);
+    assert_eq!(answer["dropped"], 16400 * 1024 - 16 * MIB);
+    let output = answer["output"].as_str().unwrap();
+    assert!(output.len() <= 16 * MIB && output.trim_end().ends_with("016400"));
+}

@@ -5,6 +5,7 @@
 mod agent;
 mod attach;
 mod background_jobs;
+mod crash;
 mod daemon;
 mod doctor;
 mod exec;

@@ -4,8 +4,8 @@
 //! into events for the state machine, and starts tasks for what takes time. Those tasks, and callers
 //! through a [`Terminal`], reach it by posting closures to its mailbox.
 //!
-//! It waits for no host, program or viewer. Its one blocking call is to the store, so that a route
-//! is in its file before anybody hears of it.
+//! It waits for no host, program or viewer. It blocks only on local files: it saves the route
+//! before anybody hears of it, and reads `/proc` for the job of a shell that has no hooks.
 
 mod automation;
 mod boot;
@@ -182,10 +182,6 @@ impl Terminal {
 
     pub(crate) fn unclaimed(&self) -> Unclaimed {
         Unclaimed(Some(self.mailbox.clone()))
-    }
-
-    pub fn is(&self, other: &Self) -> bool {
-        self.mailbox.0.same_channel(&other.mailbox.0)
     }
 
     pub fn has_exited(&self) -> bool {

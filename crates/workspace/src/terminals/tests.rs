@@ -77,7 +77,7 @@ async fn a_hop_during_a_reset_keeps_its_trail() {
     let chore = old.chores.token();
     let reset = spawn(&terminals, async |terminals| terminals.reset(NAME, launch()).await);
     stopped(&old).await;
-    assert!(!terminals.ensure(NAME, launch()).await.unwrap().is(&old));
+    assert!(!terminals.ensure(NAME, launch()).await.unwrap().has_exited());
     assert_eq!(terminals.orphan(NAME), None);
     hop(&terminals);
     drop(chore);
