@@ -9,9 +9,9 @@ use super::word::Word;
 use super::{MAX_NESTING, Risk, Verdict};
 
 /// Programs that run a command which is somewhere among their arguments.
-const CARRIERS: &str = "ash bash builtin busybox chroot command dash doas docker env eval exec find flock \
-    ionice kubectl nice nohup nsenter parallel podman runuser setsid sh ssh stdbuf su sudo systemd-run \
-    time timeout watch xargs zsh";
+const CARRIERS: &str = "and ash bash begin builtin busybox chroot command coproc dash doas docker env eval \
+    exec find fish flock ionice kubectl nice nocorrect noglob nohup not nsenter or parallel podman repeat \
+    runuser setsid sh ssh stdbuf su sudo systemd-run time timeout watch xargs zsh";
 
 /// How far into a carrier's arguments its command is looked for.
 const MAX_CARRIER_WORDS: usize = 64;
@@ -54,14 +54,15 @@ static VITAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn name(word: &Word) -> &str {
-    word.text.rsplit('/').next().unwrap_or_default()
+    // To zsh, `=rm` is the path of `rm`.
+    word.text.rsplit('/').next().unwrap_or_default().trim_start_matches('=')
 }
 
 fn is_among(list: &str, word: &Word) -> bool {
     list.split_whitespace().any(|listed| listed == name(word))
 }
 
-fn if_destructive(verdict: Verdict) -> Option<Verdict> {
+pub(super) fn if_destructive(verdict: Verdict) -> Option<Verdict> {
     (verdict.risk == Risk::Destructive).then_some(verdict)
 }
 

@@ -25,9 +25,9 @@ static PLAIN_SED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!("^{command}(;{command})*;?$"))
 });
 
-/// Whatever could run a command or open a file for writing. After `print`, `>` redirects.
+/// Whatever could run a command, name an input or open a file for writing. After `print`, `>` redirects.
 static ACTIVE_AWK: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)system|getline|@|\\\n|print.*>|(^|[^|])\|($|[^|])"));
+    LazyLock::new(|| pattern(r"(?s)system|getline|ARGV|SYMTAB|@|\\\n|print.*>|(^|[^|])\|($|[^|])"));
 
 pub(super) fn find(mut args: &[Word], nesting: usize) -> Result<Verdict, String> {
     let mut verdict = Verdict::read_only();
@@ -77,7 +77,10 @@ pub(super) fn sed(script: &str) -> Verdict {
     }
 }
 
-pub(super) fn awk(script: &str) -> Verdict {
+pub(super) fn awk(script: &str, operands: &[&Word]) -> Verdict {
+    if let Some(file) = operands.iter().skip(1).find(|file| file.could_start_with("/inet")) {
+        return Verdict::change(format!("for gawk, {} could open a connection", file.text));
+    }
     match ACTIVE_AWK.is_match(script) {
         true => {
             Verdict::change("an `awk` script like this one could write a file or run a command")

@@ -5,6 +5,7 @@
 //! can miss one; read-only must never be wrong.
 
 mod destructive;
+mod dialect;
 mod embedded;
 mod program;
 mod syntax;
@@ -66,14 +67,18 @@ impl Verdict {
     }
 }
 
-/// Judges a bash script.
+/// Judges a script for bash, sh, zsh or fish.
 pub fn assess(script: &[u8]) -> Verdict {
-    match script.to_str() {
-        Ok(script) => syntax::assess(script, 0),
-        Err(_) => {
-            Verdict::change("it is not UTF-8").or_worse(syntax::assess(&script.to_str_lossy(), 0))
-        }
+    let text = script.to_str_lossy();
+    let mut verdict = syntax::assess(&text, 0);
+    if !script.is_utf8() {
+        verdict = Verdict::change("it is not UTF-8").or_worse(verdict);
     }
+    if verdict.risk != Risk::Change {
+        return verdict;
+    }
+    let loss = |reading: String| destructive::if_destructive(syntax::assess(&reading, 0));
+    dialect::other_readings(&text).find_map(loss).unwrap_or(verdict)
 }
 
 #[cfg(test)]

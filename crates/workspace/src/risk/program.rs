@@ -1,5 +1,10 @@
 //! One simple command: the allowlist, and looking through the programs that run another.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::syntax::pattern;
 use super::word::{Certainty, Word};
 use super::{MAX_NESTING, Risk, Verdict, destructive, embedded, syntax, table};
 
@@ -7,16 +12,25 @@ use super::{MAX_NESTING, Risk, Verdict, destructive, embedded, syntax, table};
 const SYSTEM_FOLDERS: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 /// Variables that change only how output looks. Any other in capitals could name a program to run.
-const COSMETIC: &[&str] =
-    &["COLUMNS", "IFS", "LANG", "LC_ALL", "LC_COLLATE", "LC_TIME", "LINES", "NO_COLOR", "TZ"];
+const COSMETIC: &[&str] = &["IFS", "LANG", "LC_ALL", "LC_COLLATE", "LC_TIME", "NO_COLOR", "TZ"];
+/// As those, but zsh takes their values for arithmetic.
+const SIZES: &[&str] = &["COLUMNS", "LINES"];
 
-pub(super) fn assignment(name: &str) -> Verdict {
-    // Proxy variables are the ones that programs read in lower case.
-    let own = !name.ends_with("_proxy")
-        && !name.starts_with("npm_")
+/// The variables in lower case that programs read, and those of zsh and fish.
+static HEEDED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern("_proxy$|^npm_|^(|cd|f|man|module_)path$|^(prompt|histchars)$|_functions$|^fish_")
+});
+/// A format that takes only text: zsh evaluates what is given for a number, and `%n` assigns.
+static TEXT_FORMAT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^([^%]|%%|%-?[0-9]*(\.[0-9]+)?[sbqc])*$"));
+
+/// `value` is as it was written, if it was.
+pub(super) fn assignment(name: &str, value: Option<&str>) -> Verdict {
+    let own = !HEEDED.is_match(name)
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
-    match own || COSMETIC.contains(&name) {
+    let size = SIZES.contains(&name) && value.is_some_and(|value| value.parse::<u32>().is_ok());
+    match own || size || COSMETIC.contains(&name) {
         true => Verdict::read_only(),
         false => Verdict::change(format!("setting `{name}` can change what other programs do")),
     }
@@ -49,8 +63,15 @@ fn allowed(words: &[Word], nesting: usize) -> Result<Verdict, String> {
             return Ok(Verdict::read_only());
         }
         // Only its first argument can be an option.
-        ("printf", [Some(format), ..]) if !format.starts_with('-') && !format.contains("%n") => {
+        ("printf", [Some(format), ..])
+            if !format.starts_with('-') && TEXT_FORMAT.is_match(format) =>
+        {
             return Ok(Verdict::read_only());
+        }
+        ("printf", _) => return Err("with this format, `printf` could set a variable".into()),
+        // To `test` it is an operand, and options can follow.
+        ("test", _) if texts.contains(&Some("--")) => {
+            return Err("`test --` is not known to be read-only".into());
         }
         _ => {}
     }
@@ -60,15 +81,19 @@ fn allowed(words: &[Word], nesting: usize) -> Result<Verdict, String> {
         operands.first().copied().or(command.first()).and_then(Word::literal).ok_or_else(unknown);
     Ok(match name {
         "sed" => embedded::sed(script?),
-        "awk" | "gawk" | "mawk" => embedded::awk(script?),
+        "awk" | "gawk" | "mawk" => embedded::awk(script?, &operands),
         "sh" | "bash" | "dash" | "ash" => syntax::assess(script?, nesting + 1),
-        "printf" => return Err(unknown()),
+        "read" => {
+            let names = operands.iter().map(|name| assignment(&name.text, None));
+            names.fold(Verdict::read_only(), Verdict::or_worse)
+        }
         "env" => {
             let is_setting = |word: &&Word| word.literal().is_some_and(|text| text.contains('='));
             let (settings, command) =
                 command.split_at(command.iter().take_while(is_setting).count());
-            let names = settings.iter().filter_map(|setting| setting.text.split('=').next());
-            names.map(assignment).fold(assess(command, nesting + 1), Verdict::or_worse)
+            let settings = settings.iter().filter_map(|setting| setting.text.split_once('='));
+            let settings = settings.map(|(name, value)| assignment(name, Some(value)));
+            settings.fold(assess(command, nesting + 1), Verdict::or_worse)
         }
         // It adds words from its input, at the end or wherever `-I` says.
         "xargs" if !command.is_empty() => {

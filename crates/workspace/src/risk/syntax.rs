@@ -1,8 +1,8 @@
 //! The shell syntax that a read-only script may use.
 //!
-//! tree-sitter and bash do not read every script alike. Each construct on which they are known to
-//! differ is a change, as is anything through which bash evaluates data: arithmetic, subscripts,
-//! indirection and prompt expansion.
+//! tree-sitter and bash do not read every script alike, nor do other shells ([`dialect`]). Each
+//! construct on which they are known to differ is a change, as is anything through which bash
+//! evaluates data: arithmetic, subscripts, indirection and prompt expansion.
 
 use std::sync::LazyLock;
 
@@ -10,10 +10,11 @@ use regex::Regex;
 use tree_sitter::{Node, Parser, Tree};
 
 use super::word::Word;
-use super::{MAX_NESTING, Verdict, destructive, program};
+use super::{MAX_NESTING, Risk, Verdict, destructive, dialect, program};
 
 /// These do nothing by themselves. Their children are judged in turn.
 const HARMLESS: &[&str] = &[
+    "ansi_c_string",
     "binary_expression",
     "brace_expression",
     "case_item",
@@ -34,7 +35,6 @@ const HARMLESS: &[&str] = &[
     "program",
     "raw_string",
     "redirected_statement",
-    "simple_expansion",
     "special_variable_name",
     "string",
     "subshell",
@@ -46,6 +46,8 @@ const HARMLESS: &[&str] = &[
 ];
 
 const DISCARDS: &[&str] = &["/dev/null", "/dev/stdout", "/dev/stderr"];
+/// bash makes a connection for a redirection from these.
+const CONNECTIONS: &[&str] = &["/dev/tcp", "/dev/udp"];
 
 pub(super) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a pattern of ours is valid")
@@ -56,9 +58,9 @@ static PLAIN_EXPANSION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\$\{#?\w+((:?[-+]|##?|%%?)[\w./*:, -]*)?\}$"));
 /// The start of a substitution, where the parser saw none.
 static SUBSTITUTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"`|\$[({\[]"));
-/// Within `[ ]` the operators are the shell's own; within `[[ ]]` comparing numbers is arithmetic.
-static ACTIVE_TEST: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)\s-v\s|^\[[^\[].*[<>&|;\n]|^\[\[.*\s-(eq|ne|lt|le|gt|ge)\s"));
+/// Shell syntax in what the parser took for a pattern, as it does after any `==`, even in `echo`.
+static ACTIVE_PATTERN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"[<>&|;\n()'"`#]|\\([^.]|$)|\$."#));
 static BLANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([ \t\n]|[ \t]\\\n)*$"));
 
 pub(crate) fn parse(script: &[u8]) -> Option<Tree> {
@@ -89,6 +91,10 @@ pub(super) fn assess(script: &str, nesting: usize) -> Verdict {
         if node.is_named() {
             verdict = verdict.or_worse(judge(node, script, nesting));
         }
+        if verdict.risk == Risk::ReadOnly && dialect::differs(node, script) {
+            let whole = if node.is_named() { node } else { node.parent().unwrap_or(node) };
+            verdict = not_understood(text(whole, script).trim_start());
+        }
         let children: Vec<_> = node.children(&mut node.walk()).collect();
         unvisited.extend(children.into_iter().rev());
     }
@@ -112,25 +118,22 @@ fn judge(node: Node, script: &str, nesting: usize) -> Verdict {
     let understood = match node.kind() {
         "command" => return command(node, script, nesting),
         "file_redirect" => return redirect(node, script),
-        "variable_assignment" => return program::assignment(field("name")),
+        "variable_assignment" => return program::assignment(field("name"), Some(field("value"))),
         "for_statement" if source.starts_with("for") => {
-            return program::assignment(field("variable"));
+            return program::assignment(field("variable"), None);
         }
         "word" => !source.contains('\n') && !SUBSTITUTION.is_match(source),
-        "string_content" | "regex" | "extglob_pattern" => !SUBSTITUTION.is_match(source),
+        "string_content" => !SUBSTITUTION.is_match(source),
+        "regex" | "extglob_pattern" => !ACTIVE_PATTERN.is_match(source),
+        // The parser looks for the name beyond blanks and line breaks.
+        "simple_expansion" => !source.contains(char::is_whitespace),
         "comment" => {
             script[..node.start_byte()].chars().next_back().is_none_or(|c| " \t\n".contains(c))
         }
         "compound_statement" => source.starts_with('{'),
         "expansion" => PLAIN_EXPANSION.is_match(source),
-        "test_command" => source.starts_with('[') && !ACTIVE_TEST.is_match(source),
-        // Between backquotes, a backslash makes another level of them.
-        "command_substitution" => {
-            !source.starts_with("$((")
-                && (source.starts_with("$(") || !source.contains(['\\', '\'', '"', '#']))
-        }
-        // A plain sh has no such quotes, and would end them at an escaped one.
-        "ansi_c_string" => !source.contains("\\'"),
+        "test_command" => source.starts_with('['),
+        "command_substitution" => !source.starts_with("$(("),
         kind => HARMLESS.contains(&kind),
     };
     if understood { Verdict::read_only() } else { not_understood(source) }
@@ -155,6 +158,7 @@ fn command(node: Node, script: &str, nesting: usize) -> Verdict {
 fn redirect(node: Node, script: &str) -> Verdict {
     let operator = node.children(&mut node.walk()).find(|child| !child.is_named());
     let operator = operator.map_or("", |operator| operator.kind());
+    let overwrites = matches!(operator, ">" | ">|" | "&>");
     // The parser takes the arguments that follow a redirection for more destinations.
     let destinations: Vec<_> =
         node.children_by_field_name("destination", &mut node.walk()).collect();
@@ -163,13 +167,21 @@ fn redirect(node: Node, script: &str) -> Verdict {
         [only] if !operator.ends_with('-') => {
             (only.kind() == "process_substitution", Word::of(only, script))
         }
-        _ => return not_understood(text(node, script)),
+        _ => {
+            let first = destinations.first().filter(|_| operator.contains('>'));
+            let loss = |first: &Node| {
+                destructive::of_write(&Word::of(*first, script).text, overwrites, false)
+            };
+            return first.and_then(loss).unwrap_or_else(|| not_understood(text(node, script)));
+        }
     };
     let is_descriptor =
         |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let harmless = match (operator, target.literal()) {
-        // bash makes a connection for these.
-        ("<", _) => !target.text.contains("/dev/tcp") && !target.text.contains("/dev/udp"),
+        ("<", _) if CONNECTIONS.iter().any(|folder| target.could_start_with(folder)) => {
+            return Verdict::change(format!("reading {} could open a connection", target.text));
+        }
+        ("<", _) => true,
         (">&" | "<&", Some(number)) if is_descriptor(number) => true,
         (_, Some(path)) => DISCARDS.contains(&path),
         (_, None) => is_process,
@@ -182,7 +194,6 @@ fn redirect(node: Node, script: &str) -> Verdict {
         statement.kind() == "redirected_statement"
             && matches!(body, None | Some(":" | "true" | "cat /dev/null"))
     });
-    let overwrites = matches!(operator, ">" | ">|" | "&>");
     let verdict = Verdict::change(format!("it writes to {}", target.text));
     destructive::of_write(&target.text, overwrites, alone).unwrap_or(verdict)
 }

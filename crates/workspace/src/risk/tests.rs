@@ -43,6 +43,33 @@ fn a_change_stays_one_wherever_it_is_put() {
 }
 
 #[test]
+fn what_makes_a_file_in_any_shell_is_not_read_only() {
+    let prepare = r#"mkdir 10 bin && echo 'echo >made' | tee a M bin/M >10/ls
+        sed -i '1i #!/bin/sh' bin/M 10/ls && chmod +x bin/M 10/ls"#;
+    let mut scripts = Vec::new();
+    for case in labelled(include_str!("cases/dialects.txt")) {
+        let (shell, script) = case.split_once(' ').unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let run = |shell: &[&str], script| {
+            let mut command = std::process::Command::new(shell[0]);
+            command.args(&shell[1..]).args(["-c", script]).current_dir(&folder).env_clear();
+            command.env("PATH", "bin:/usr/bin:/bin").env("HOME", folder.path().join("bin"));
+            command.output().unwrap();
+            std::fs::read_dir(&folder).unwrap().count()
+        };
+        let before = run(&["sh"], prepare);
+        let shell = match shell {
+            "ash" => &["busybox", "ash"],
+            "fish" => &["fish", "--no-config"],
+            _ => &[shell][..],
+        };
+        assert!(run(shell, script) > before, "{case:?} made no file");
+        scripts.push(script.to_owned());
+    }
+    assert_eq!(misjudged(&scripts, |risk| risk != Risk::ReadOnly), [""; 0]);
+}
+
+#[test]
 fn known_kinds_of_loss_are_destructive() {
     let scripts = labelled(include_str!("cases/destructive.txt"));
     assert_eq!(misjudged(&scripts, |risk| risk == Risk::Destructive), [""; 0]);
@@ -51,7 +78,8 @@ fn known_kinds_of_loss_are_destructive() {
 #[test]
 fn ordinary_work_is_not_destructive() {
     let scripts = "make test\ngit commit -m 'rm the flag'\nsystemctl restart nginx\necho rm -rf / >notes\n\
-        docker run --rm debian true\ngit push origin main\ndd if=disk of=/dev/null\nkill -HUP 4211";
+        docker run --rm debian true\ngit push origin main\ndd if=disk of=/dev/null\nkill -HUP 4211\n\
+        make &>log && echo $((a > b))\n[[ $a > $b ]]";
     assert_eq!(misjudged(&labelled(scripts), |risk| risk == Risk::Change), [""; 0]);
 }
 

@@ -48,6 +48,18 @@ impl Word {
         (self.certainty == Certainty::Literal).then_some(&self.text)
     }
 
+    pub fn could_start_with(&self, prefix: &str) -> bool {
+        match self.certainty {
+            Certainty::Unknown => true,
+            // From find, it is the name of a file that exists.
+            Certainty::Operands if self.text != "{}" => {
+                let known = self.text.split(['$', '`', '*', '?', '[', '{']).next();
+                known.is_some_and(|known| known.starts_with(prefix) || prefix.starts_with(known))
+            }
+            _ => self.text.starts_with(prefix),
+        }
+    }
+
     fn push(&mut self, part: Node, script: &str) {
         let source = text(part, script);
         let inside = source.get(1..source.len().saturating_sub(1)).unwrap_or_default();
