@@ -17,9 +17,11 @@ test("live terminals under sudo -i", async (t) => {
   const release = (text: string) => root("bastion", `echo ${text} >/srv/live/go`);
 
   await t.test("each policy holds the steps that it should", async () => {
-    const reading: Call = ["terminal_start", { command: "cat page" }];
-    const change: Call = ["terminal_start", { command: "touch made" }];
+    // Those that run do not end by themselves, which could start a turn.
+    const reading: Call = ["terminal_start", { command: "cat page -" }];
+    const change: Call = ["terminal_start", { command: "touch made; cat" }];
     const loss: Call = ["terminal_start", { command: "rm -r page" }];
+    const started: string[] = [];
     let turn = await pi.ask("Try them");
     for (const [policy, unasked, held, risk] of [
       ["ask", undefined, reading, "read-only:"],
@@ -30,6 +32,7 @@ test("live terminals under sudo -i", async (t) => {
       if (unasked) {
         turn = await turn.call(unasked);
         holds(turn.news, "[Terminal live-");
+        started.push(idIn(turn.news));
       }
       const next = turn.call(held);
       await pi.see("Approve this step?", risk);
@@ -38,6 +41,10 @@ test("live terminals under sudo -i", async (t) => {
       holds(turn.news, "rejected");
     }
     await eventually(async () => holds(await root("bastion", "ls /srv/live | xargs"), "made page"));
+    for (const id of started) {
+      turn = await turn.call(["terminal_close", { id }]);
+      holds(turn.news, `Closed ${id}`);
+    }
     await pi.finish(turn, "Tried.");
   });
 

@@ -61,8 +61,7 @@ test("the footer and the model are told where the terminal is not followed", asy
   await assertTold("Pending ssh://svc@bastion", "where tools cannot act");
 
   // The server's end of this terminal's own connection.
-  const server = await pi.sandbox.run("hopline", "exec", "pgrep -u ops -x sshd-session");
-  await root("bastion", `kill -KILL ${server}`);
+  await root("bastion", "pkill -KILL -u ops -x sshd-session");
   await assertTold("unavailable, /hopline reconnect", "It is unavailable");
   await pi.enter("!hostname", "Bash command failed");
 

@@ -109,13 +109,13 @@ export class Pi {
 
   /** Picks an option of the approval dialog, once that shows all of `expected` and takes keys. */
   async choose(option: string, ...expected: string[]): Promise<void> {
-    await this.see(...expected, "←→ Enter");
-    await eventually(async () => {
-      const options = (await this.screen()).split("\n").find((line) => line.includes("←→ Enter"));
-      holds(options?.replace("←→", "") ?? "", "→ ");
+    const steps = await eventually(async () => {
+      const screen = await this.screen();
+      holds(screen, ...expected);
+      const line = screen.split("\n").find((it) => it.includes("←→ Enter")) ?? "";
+      holds(line.replace("←→", ""), "→ ", option);
+      return line.replace("→ ", "").trim().split(/ {2,}/).indexOf(option);
     });
-    const line = (await this.screen()).split("\n").find((it) => it.includes("←→ Enter")) ?? "";
-    const steps = line.replace("→ ", "").trim().split(/ {2,}/).indexOf(option);
     await this.press(...Array(steps).fill("Right"), "Enter");
   }
 }
