@@ -2,6 +2,7 @@
 
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
 import { choose } from "./dialog.ts";
+import { editScript } from "./edit.ts";
 import { type Feature, watch } from "./feature.ts";
 import type { Decision, Step } from "./protocol.ts";
 import { messageOf } from "./text.ts";
@@ -28,7 +29,6 @@ export const approval: Feature = (pi, session) => {
       await Promise.all(sent).catch((error) => ctx.ui.notify(messageOf(error), "warning"));
     }
     asking = undefined;
-    // A new daemon numbers its steps afresh.
     if (session.steps.length === 0) answered.clear();
   });
 };
@@ -54,7 +54,11 @@ async function ask(
   if (choice === undefined && signal.aborted) return [];
   if (choice === all) return shown.map((it) => [it, { decision: "run", confirmed: false }]);
   if (choice === "Edit") {
-    const script = await ctx.ui.editor(`Run as ${step.user} on ${step.host}`, step.script ?? "");
+    const script = await editScript(
+      ctx.ui,
+      `Run as ${step.user} on ${step.host}`,
+      step.script ?? "",
+    );
     return script?.trim() ? [[step, { decision: "edit", script }]] : [];
   }
   if (choice !== "Run") return [[step, REJECT]];

@@ -10,6 +10,7 @@ import { decode } from "./text.ts";
 
 export const BINARY = "hopline";
 const INSTALL = "cargo install --locked --path crates/hopline";
+const MAX_MESSAGE = 64 << 20;
 
 export interface CallOptions<Event> {
   /** Cancels the call, which then fails. */
@@ -95,7 +96,10 @@ export class Client {
     // The daemon hangs up on half of a surrogate pair, which a model can produce.
     const mend = (_: string, value: unknown) =>
       typeof value === "string" ? value.toWellFormed() : value;
-    this.#socket.write(`${JSON.stringify({ jsonrpc: "2.0", ...message }, mend)}\n`);
+    const line = Buffer.from(`${JSON.stringify({ jsonrpc: "2.0", ...message }, mend)}\n`);
+    // The daemon would hang up, which ends every call and Pi's own terminal.
+    if (line.length > MAX_MESSAGE) throw new Error("a request is at most 64 MiB; nothing was done");
+    this.#socket.write(line);
   }
 
   #receive(chunk: Buffer): void {

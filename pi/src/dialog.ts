@@ -39,10 +39,8 @@ export async function choose(
   return ui.custom<string | undefined>(
     (tui, theme, keys, done) => {
       let [ready, selected, top] = [false, 0, 0];
-      const stillness = setTimeout(() => {
-        ready = true;
-        tui.requestRender();
-      }, STILL_MS);
+      // It runs from the first render: while a terminal has the screen, nobody sees the question.
+      let stillness: NodeJS.Timeout | undefined;
       signal.addEventListener("abort", () => done(undefined));
       const height = () => Math.max(4, tui.terminal.rows - MARGIN);
       const wrap = (width: number) =>
@@ -55,6 +53,10 @@ export async function choose(
       };
       return {
         render(width) {
+          stillness ??= setTimeout(() => {
+            ready = true;
+            tui.requestRender();
+          }, STILL_MS);
           const lines = wrap(width);
           top = Math.max(0, Math.min(top, lines.length - height()));
           const shown = lines.slice(top, top + height());
@@ -70,7 +72,7 @@ export async function choose(
         },
         handleInput(key) {
           if (keys.matches(key, "tui.select.cancel")) return done(undefined);
-          if (!ready) return void stillness.refresh();
+          if (!ready) return void stillness?.refresh();
           if (keys.matches(key, "tui.select.confirm")) return done(options[selected]);
           if (matchesKey(key, "left")) selected = Math.max(0, selected - 1);
           if (matchesKey(key, "right")) selected = Math.min(options.length - 1, selected + 1);

@@ -4,7 +4,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { alongside } from "./attachments.ts";
 import { firstWord, message, reporting, standing, textOf } from "./command.ts";
 import type { Feature } from "./feature.ts";
-import { messageOf, printable } from "./text.ts";
+import { messageOf, printable, printableLines } from "./text.ts";
 
 const USAGE = "Use /note add [--all] TEXT, /note save [--all], /note list or /note delete NUMBER.";
 
@@ -34,7 +34,7 @@ export const notes: Feature = (pi, session) => {
       return `Saved ${heading(await session.call<Note>("notes.add", { route, text }))}.`;
     } catch (error) {
       // So that it can be shortened, and is not lost.
-      ctx.ui.setEditorText(`/note add ${route ? "" : "--all "}${text}`);
+      ctx.ui.setEditorText(`/note add ${route ? "" : "--all "}${printableLines(text)}`);
       throw error;
     }
   };

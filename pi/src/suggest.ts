@@ -5,6 +5,7 @@ import { COLOURS } from "./approval.ts";
 import { typeLine } from "./bang.ts";
 import { message, quoted, reporting, standing, textOf } from "./command.ts";
 import { choose } from "./dialog.ts";
+import { editScript } from "./edit.ts";
 import type { Feature } from "./feature.ts";
 import type { Step, Workspace } from "./protocol.ts";
 import { pinnedTo, type Session } from "./session.ts";
@@ -75,7 +76,7 @@ async function review(
   const place = `as ${where.user} on ${where.host}`;
   const choice = await ask(`Run this ${place}, in ${where.uri}?`, "Run", "Edit", "Reject");
   if (choice === "Edit")
-    return review(ctx, session, await ctx.ui.editor(`Run ${place}`, line), where);
+    return review(ctx, session, await editScript(ctx.ui, `Run ${place}`, line), where);
   if (choice !== "Run") return undefined;
   if (risk !== "destructive") return line;
   const second = await ask(`This is destructive. Really run it ${place}?`, "Reject", "Yes, run it");

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { folder, holds, lacks, root } from "./harness/fleet.ts";
+import { eventually, folder, holds, lacks, root } from "./harness/fleet.ts";
 import { Pi } from "./harness/pi.ts";
 
 test("the small helpers", async (t) => {
@@ -42,6 +42,19 @@ test("the small helpers", async (t) => {
       assert.equal(await root("bastion", "ls /srv/help | xargs"), left);
     }
     holds(await pi.sandbox.run("hopline", "history"), "rm -v old");
+  });
+
+  await t.test("Edit shows no control character, and changes none", async () => {
+    const line = "printf %s 'a\tb\x1b[7m⟨41⟩' >edited";
+    (await pi.ask("/cmd write it")).say(line);
+    await pi.choose("Edit", "Run this as ops on bastion");
+    await pi.see("'a⟨09⟩b⟨1b⟩[7m⟨27e8⟩41⟩' >edited");
+    await pi.enter("2");
+    await pi.choose("Run", ">edited2");
+    await eventually(async () =>
+      assert.equal(await root("bastion", "cat /srv/help/edited2"), "a\tb\x1b[7m⟨41⟩"),
+    );
+    await pi.seeNo("Running it");
   });
 
   await t.test("notes go with a message that they match, on their own route", async () => {
