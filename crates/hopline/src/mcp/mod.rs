@@ -3,7 +3,7 @@
 mod question;
 mod session;
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use hopline_agent::approval::Step;
@@ -31,7 +31,7 @@ const INSTRUCTIONS: &str = "These tools act where the user has got to in their o
 /// The name of our one question in a result that asks for input.
 const QUESTION: &str = "approval";
 
-/// A client that never comes back with its answer leaves a call waiting.
+/// A client that never comes back with its answer leaves a call waiting, until newer ones push it out.
 const MAX_PARKED: usize = 64;
 
 pub async fn serve(home: &Home, terminal: &str) -> Result<(), Error> {
@@ -54,8 +54,15 @@ struct Server {
     /// What the instructions say, and so all that the model has seen when a session begins.
     first_status: Option<Status>,
     session: Mutex<Option<Arc<Session>>>,
-    /// Calls whose question has gone to the client as a result, by the state that it sends back.
-    parked: Mutex<HashMap<String, (ToolCall, Step)>>,
+    /// Calls whose question has gone to the client as a result, oldest first.
+    parked: Mutex<VecDeque<Parked>>,
+}
+
+struct Parked {
+    /// What the client sends back with its answer.
+    state: String,
+    call: ToolCall,
+    step: Step,
 }
 
 impl ServerHandler for Server {
@@ -101,9 +108,7 @@ impl Server {
                 self.session(context).await?.call(&request.name, arguments).await?
             }
             Some(state) => {
-                let parked = self.parked.lock().await.remove(&state);
-                let gone = || Error::new(Error::NOT_FOUND, "that step is no longer waiting");
-                let (call, step) = parked.ok_or_else(gone)?;
+                let Parked { call, step, .. } = self.unpark(&state).await?;
                 let response = request.input_responses.and_then(|mut all| all.remove(QUESTION));
                 call.decide(&step, question::decision(&step, response)).await?;
                 call
@@ -117,7 +122,7 @@ impl Server {
             };
             // From protocol 2026-07-28 a server sends no requests, and asks in its result instead.
             if context.protocol_version().is_some_and(|version| !version.has_initialize()) {
-                return self.park(call, step).await;
+                return Ok(self.park(call, step).await);
             }
             progress = tokio::select! {
                 response = context.peer.send_request(ServerRequest::ElicitRequest(question::of(&step))) => {
@@ -131,16 +136,23 @@ impl Server {
         }
     }
 
-    async fn park(&self, call: ToolCall, step: Step) -> Result<CallToolResponse, Error> {
+    async fn park(&self, call: ToolCall, step: Step) -> CallToolResponse {
         let mut parked = self.parked.lock().await;
-        if parked.len() >= MAX_PARKED {
-            return Err(Error::new("approval_required", "too many questions are unanswered"));
+        if parked.len() == MAX_PARKED {
+            parked.pop_front();
         }
         let question = InputRequest::Elicitation(question::of(&step));
         let state = format!("{:032x}", rand::random::<u128>());
-        parked.insert(state.clone(), (call, step));
+        parked.push_back(Parked { state: state.clone(), call, step });
         let questions = [(QUESTION.to_owned(), question)].into();
-        Ok(CallToolResponse::InputRequired(InputRequiredResult::new(Some(questions), Some(state))))
+        CallToolResponse::InputRequired(InputRequiredResult::new(Some(questions), Some(state)))
+    }
+
+    async fn unpark(&self, state: &str) -> Result<Parked, Error> {
+        let mut parked = self.parked.lock().await;
+        let found = parked.iter().position(|parked| parked.state == state);
+        let gone = || Error::new(Error::NOT_FOUND, "that step is no longer waiting");
+        found.and_then(|index| parked.remove(index)).ok_or_else(gone)
     }
 
     /// Opened at the first call, when the client has said what it is, and again after a restart of
