@@ -76,10 +76,17 @@ struct State {
     askers: BTreeMap<u64, Option<SessionId>>,
 }
 
-#[derive(Default)]
 pub struct Approvals {
     state: watch::Sender<State>,
     serial: AtomicU64,
+}
+
+impl Default for Approvals {
+    /// An answer can outlive its daemon, and must not fit a step of the next. So ids rise from a
+    /// random start, which is low enough for JavaScript's numbers.
+    fn default() -> Self {
+        Self { state: watch::Sender::default(), serial: (rand::random::<u64>() >> 12).into() }
+    }
 }
 
 /// An interface that can put steps to a person, for as long as this lives.
