@@ -5,13 +5,10 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use hopline_workspace::Error;
+use hopline_workspace::{Error, json_file};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -72,8 +69,7 @@ impl Notes {
 
     /// Those of every route, oldest first.
     pub fn list(&self) -> Result<Vec<Note>, Error> {
-        let path = self.0.lock();
-        Book::read(&path).map(|book| book.notes).map_err(|error| failure(&path, &error))
+        Ok(Book::read(&self.0.lock())?.notes)
     }
 
     /// The notes that best match a message, scrubbed, with this route's first.
@@ -84,38 +80,17 @@ impl Notes {
 
     fn change(&self, edit: impl FnOnce(&mut Book) -> Result<Note, Error>) -> Result<Note, Error> {
         let path = self.0.lock();
-        let mut book = Book::read(&path).map_err(|error| failure(&path, &error))?;
+        let mut book = Book::read(&path)?;
         let note = edit(&mut book)?;
-        book.write(&path).map_err(|error| failure(&path, &error))?;
+        json_file::write(&path, &book)?;
         Ok(note)
     }
 }
 
-fn failure(path: &Path, error: &io::Error) -> Error {
-    Error::new(Error::IO, format!("{}: {error}", path.display()))
-}
-
 impl Book {
-    fn read(path: &Path) -> io::Result<Self> {
-        let book: Self = match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Self { version: VERSION, last_id: 0, notes: Vec::new() }
-            }
-            json => serde_json::from_slice(&json?)?,
-        };
-        match book.version {
-            VERSION => Ok(book),
-            other => Err(io::Error::other(format!("format {other} needs a newer Hopline"))),
-        }
-    }
-
-    fn write(&self, path: &Path) -> io::Result<()> {
-        let draft = path.with_extension("draft");
-        let mut file =
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-        file.write_all(&serde_json::to_vec_pretty(self)?)?;
-        file.sync_all()?;
-        fs::rename(draft, path)
+    fn read(path: &Path) -> Result<Self, Error> {
+        let empty = Self { version: VERSION, last_id: 0, notes: Vec::new() };
+        Ok(json_file::read(path, VERSION)?.unwrap_or(empty))
     }
 }
 
