@@ -3,8 +3,10 @@
 //! One JSON record a line. A step that could change something is written before it runs and again
 //! when it has ended, so a crash cannot hide it; the later line with the same `id` counts.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use hopline_workspace::Error;
@@ -40,39 +42,60 @@ pub struct Record {
     pub result: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+}
+
 pub struct Audit {
     path: PathBuf,
-    file: Mutex<LogFile>,
+    /// Held while the files are written or renamed.
+    turn: Mutex<()>,
 }
 
 impl Audit {
-    pub(crate) fn open(path: &Path) -> Self {
-        let file = log_file::open(path, FILE_SIZE, OLDER_FILES);
-        Self { path: path.to_owned(), file: Mutex::new(file) }
+    pub(crate) fn at(path: PathBuf) -> Self {
+        Self { path, turn: Mutex::default() }
     }
 
     pub(crate) fn write(&self, record: &Record) -> Result<(), Error> {
+        self.append(record).map_err(|error| failure(&self.path, error))
+    }
+
+    /// The file is opened each time, and not by a [`LogFile`]: that would hide a failure, and go on
+    /// writing to a file that has been deleted.
+    fn append(&self, record: &Record) -> io::Result<()> {
+        let (_turn, options) = (self.turn.lock(), log_file::options());
+        let mut file = options.open(&self.path)?;
+        if file.metadata()?.len() > FILE_SIZE as u64 {
+            self.files().rotate()?;
+            file = options.open(&self.path)?;
+        }
         // The newline comes first, so that a line cut short by a full disk spoils no other.
-        let line = serde_json::to_string(record).map(|line| format!("\n{line}"));
-        let written = line
-            .map_err(io::Error::from)
-            .and_then(|line| self.file.lock().write_all(line.as_bytes()));
-        written.map_err(|error| self.failed(error))
+        file.write_all(format!("\n{}", serde_json::to_string(record)?).as_bytes())
+    }
+
+    fn files(&self) -> LogFile {
+        log_file::open(&self.path, FILE_SIZE, OLDER_FILES)
     }
 
     /// The last `limit` records, oldest first. Blocks.
     pub fn read(&self, limit: usize) -> Result<Vec<Record>, Error> {
-        let mut paths = self.file.lock().log_paths();
+        let mut paths = {
+            let _turn = self.turn.lock();
+            self.files().log_paths()
+        };
         paths.push(self.path.clone());
-        let (mut records, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        let (mut records, mut seen) = (Vec::new(), HashSet::new());
         for path in paths.iter().rev() {
-            let file = BufReader::new(File::open(path).map_err(|error| self.failed(error))?);
-            let lines: io::Result<Vec<_>> = file.split(b'\n').collect();
-            let lines = lines.map_err(|error| self.failed(error))?;
-            let newest =
-                lines.iter().rev().filter_map(|line| serde_json::from_slice::<Record>(line).ok());
-            let wanted = limit - records.len();
-            records.extend(newest.filter(|record| seen.insert(record.id.clone())).take(wanted));
+            let text = fs::read(path).map_err(|error| failure(path, error))?;
+            for line in text.rsplit(|byte| *byte == b'\n') {
+                let record = parse(line).map_err(|problem| failure(path, problem))?;
+                if records.len() == limit {
+                    break;
+                }
+                records.extend(record.filter(|record| seen.insert(record.id.clone())));
+            }
             if records.len() == limit {
                 break;
             }
@@ -80,8 +103,18 @@ impl Audit {
         records.sort_by_key(|record| record.at);
         Ok(records)
     }
+}
 
-    fn failed(&self, error: io::Error) -> Error {
-        Error::new(Error::IO, format!("the audit log {}: {error}", self.path.display()))
+/// None for a line that was cut short.
+fn parse(line: &[u8]) -> Result<Option<Record>, String> {
+    match serde_json::from_slice(line) {
+        Ok(Header { version }) if version > VERSION => Err(format!(
+            "it has format {version}, and this Hopline reads only format {VERSION}; upgrade Hopline"
+        )),
+        _ => Ok(serde_json::from_slice(line).ok()),
     }
+}
+
+fn failure(path: &Path, cause: impl Display) -> Error {
+    Error::new(Error::IO, format!("the audit log {}: {cause}", path.display()))
 }

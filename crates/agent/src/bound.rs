@@ -2,7 +2,7 @@
 
 use hopline_terminal::history::PlainText;
 
-use crate::scrub;
+use crate::scrub::Context;
 
 pub const MAX_LINES: usize = 2000;
 pub const MAX_BYTES: usize = 50 << 10;
@@ -19,10 +19,30 @@ pub fn head(text: &str, max_lines: usize) -> &str {
     &text[..end.unwrap_or_else(|| text.floor_char_boundary(MAX_BYTES))]
 }
 
+/// The end of `text`, after a line that says how much is left out, if any is. `dropped` lines came
+/// before it.
+pub fn tail(text: &str, max_lines: usize, dropped: usize) -> String {
+    let starts =
+        text.split_inclusive('\n').rev().take(max_lines).scan(text.len(), |start, line| {
+            *start -= line.len();
+            Some(*start)
+        });
+    let start = starts.take_while(|start| text.len() - start <= MAX_BYTES).last();
+    let start =
+        start.unwrap_or_else(|| text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES)));
+    if start == 0 && dropped == 0 {
+        return text.to_owned();
+    }
+    let omitted = dropped + text[..start].matches('\n').count();
+    format!("{CUT} {omitted} earlier lines are not shown.]\n{}", &text[start..])
+}
+
 /// The end of a program's output, as plain text, in bounded memory.
 #[derive(Default)]
 pub struct Tail {
     plain: PlainText,
+    /// What was dropped or taken last.
+    before: Context,
     text: String,
     /// Lines that are no longer in `text`.
     dropped: usize,
@@ -33,9 +53,9 @@ impl Tail {
     pub fn push(&mut self, output: &[u8]) {
         self.has_news |= !output.is_empty();
         self.text.push_str(&self.plain.feed(output));
-        // More is kept than is shown, so that a secret at the cut is still seen whole.
         if self.text.len() > 4 * MAX_BYTES {
             let cut = self.text.floor_char_boundary(self.text.len() - 2 * MAX_BYTES);
+            self.before.push(&self.text[..cut]);
             self.dropped += self.text.drain(..cut).filter(|character| *character == '\n').count();
         }
     }
@@ -46,27 +66,20 @@ impl Tail {
         if !self.has_news {
             return String::new();
         }
-        let taken = std::mem::take(self);
-        self.plain.feed(taken.plain.unsettled().rsplit('\n').next().unwrap_or_default().as_bytes());
-        taken.last(max_lines)
+        let shown = self.last(max_lines);
+        let Self { plain, mut before, text, .. } = std::mem::take(self);
+        let text = text + &plain.unsettled();
+        let (lines, unfinished) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
+        before.push(lines);
+        self.before = before;
+        self.text = self.plain.feed(unfinished.as_bytes());
+        shown
     }
 
     /// Scrubbed, with a first line that says how much is left out, if any is.
-    pub fn last(self, max_lines: usize) -> String {
-        let text = scrub(&(self.text + &self.plain.unsettled()));
-        let starts =
-            text.split_inclusive('\n').rev().take(max_lines).scan(text.len(), |start, line| {
-                *start -= line.len();
-                Some(*start)
-            });
-        let start = starts.take_while(|start| text.len() - start <= MAX_BYTES).last();
-        let start =
-            start.unwrap_or_else(|| text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES)));
-        if start == 0 && self.dropped == 0 {
-            return text;
-        }
-        let omitted = self.dropped + text[..start].matches('\n').count();
-        format!("{CUT} {omitted} earlier lines are not shown.]\n{}", &text[start..])
+    pub fn last(&self, max_lines: usize) -> String {
+        let text = self.before.scrub(&(self.text.clone() + &self.plain.unsettled()));
+        tail(&text, max_lines, self.dropped)
     }
 }
 
@@ -83,6 +96,15 @@ mod tests {
             text.starts_with("[The output is cut: 98000 earlier lines are not shown.]\n98001\n")
         );
         assert!(text.ends_with("\n100000\n"));
+    }
+
+    #[test]
+    fn a_secret_that_began_in_an_earlier_take_is_scrubbed() {
+        let mut tail = Tail::default();
+        tail.push(b"-----BEGIN PRIVATE KEY-----\none\n");
+        tail.take(MAX_LINES);
+        tail.push(b"two\nthree\n");
+        assert_eq!(tail.take(MAX_LINES), "[redacted]\n[redacted]\n");
     }
 
     #[test]

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 
 use crate::approval::{Decision, Step};
 use crate::audit::{self, Record};
+use crate::bound::{MAX_BYTES, MAX_LINES};
 use crate::{Session, scrub, tools};
 
 /// How much of an action goes in the audit log.
@@ -49,6 +50,12 @@ pub struct Reply {
 impl Reply {
     pub(crate) fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    /// Some is kept for the words around `text`, the place and a last note.
+    fn has_room_for(&self, text: &str) -> bool {
+        self.text.len() + text.len() + 1024 <= MAX_BYTES
+            && self.text.lines().count() + text.lines().count() + 8 <= MAX_LINES
     }
 
     /// Adds a paragraph.
@@ -192,17 +199,27 @@ impl Call {
         if let Some(script) = &outcome.edited {
             reply.note(format!("[The user edited the command. What ran was: {}]", scrub(script)));
         }
-        for news in self.session.take_untold() {
-            reply.note(format!("[Meanwhile: {news}]"));
-        }
+        self.add_news(&mut reply);
         reply.place = reply.place.or_else(|| self.seen.as_ref().map(place));
         Reply { clearance: outcome.clearance, ..reply }
+    }
+
+    /// What does not fit within the bounds of a result waits for the next.
+    fn add_news(&self, reply: &mut Reply) {
+        let untold = &mut self.session.memory.lock().untold;
+        while let Some(news) = untold.pop_if(|news| reply.has_room_for(news)) {
+            reply.note(format!("[Meanwhile: {news}]"));
+        }
+        if untold.len() > 0 {
+            reply.note(format!("[{} more reports wait; call `status`.]", untold.len()));
+        }
     }
 
     pub fn terminals(&self) -> &Terminals {
         &self.session.agents.terminals
     }
 
+    /// What the model last saw, which may be stale. No policy may be taken from it unchecked.
     pub fn seen(&self) -> Result<&ActiveStatus, Error> {
         self.seen.as_ref().ok_or_else(|| {
             Error::new(Error::CHANGED, "no workspace has been acknowledged yet; call `status`")
@@ -216,12 +233,25 @@ impl Call {
     /// The workspace that the model last saw, if that is still the Active one.
     pub async fn workspace(&self) -> Result<Workspace, Error> {
         let terminal = self.terminals().get(&self.session.terminal).await?;
-        terminal.workspace(self.expect()?).await.map_err(|mut error| {
-            if error.code == Error::CHANGED && !self.session.profile.wakes {
-                error.message += ". To work in the new one, call `acknowledge` with its id";
-            }
-            error
-        })
+        terminal.workspace(self.expect()?).await.map_err(|error| self.with_remedy(error))
+    }
+
+    /// As [`workspace`](Self::workspace), for what needs no link: it may be unavailable.
+    pub async fn active(&self) -> Result<&ActiveStatus, Error> {
+        let (seen, ActiveStatus { id, uri, .. }) =
+            (self.seen()?, self.session.status().await?.active);
+        if id == seen.id {
+            return Ok(seen);
+        }
+        let message = format!("the workspace has changed to {uri} (id {id}); nothing was done");
+        Err(self.with_remedy(Error::new(Error::CHANGED, message)))
+    }
+
+    fn with_remedy(&self, mut error: Error) -> Error {
+        if error.code == Error::CHANGED && !self.session.profile.wakes {
+            error.message += ". To work in the new one, call `acknowledge` with its id";
+        }
+        error
     }
 
     /// Lets an action through, asking a person if need be. Returns the workspace to act in, and the

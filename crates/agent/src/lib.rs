@@ -11,6 +11,7 @@ mod call;
 mod config;
 mod live;
 pub mod log_file;
+mod news;
 pub mod notes;
 mod scrub;
 mod session;
@@ -47,7 +48,7 @@ pub struct Agents {
 
 impl Agents {
     pub fn new(terminals: Arc<Terminals>, data: &Path, config: PathBuf) -> Arc<Self> {
-        let audit = Audit::open(&data.join("audit.jsonl"));
+        let audit = Audit::at(data.join("audit.jsonl"));
         let notes = Notes::at(data.join("notes.json"));
         let (approvals, live, sessions) = Default::default();
         Arc::new(Self {

@@ -1,14 +1,17 @@
 //! Clearing passwords, tokens and keys out of terminal output that is bound for a model.
 //!
 //! It knows shapes and names, so it cannot find a secret that has neither. Line breaks are kept, so
-//! that line numbers mean the same before and after.
+//! that line numbers mean the same before and after. Part of a secret has lost its shape, so a page or
+//! a tail is scrubbed together with the text around it.
 
-use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 const REDACTED: &str = "[redacted]";
+/// How far beyond a cut a secret is looked for: more than an RSA key of 8,192 bits.
+pub(crate) const CONTEXT: usize = 8 << 10;
 
 /// A value in quotes, or up to a blank or a delimiter.
 const VALUE: &str = r#""(?:[^"\\\n]|\\.)+"|'[^'\n]+'|[^ \t\r\n"',;&]+"#;
@@ -42,29 +45,68 @@ const NOT_SECRETS: &[&str] =
     &["no", "yes", "true", "false", "null", "none", "permission", "not", "error"];
 
 pub fn scrub(text: &str) -> String {
-    let mut text = Cow::Borrowed(text);
-    for pattern in SECRETS.iter() {
-        if let Cow::Owned(scrubbed) = pattern.replace_all(&text, redact) {
-            text = Cow::Owned(scrubbed);
-        }
-    }
-    let line = |line| if is_key_line(line) { hidden(line) } else { line.to_owned() };
-    text.split_inclusive('\n').map(line).collect()
+    scrub_part(text, 0..text.len())
 }
 
-fn redact(found: &Captures) -> String {
-    let (whole, start) = (&found[0], found.get_match().start());
+/// Scrubs a part of `text`, also of the secrets that reach into it from either side.
+pub(crate) fn scrub_part(text: &str, part: Range<usize>) -> String {
+    let (mut scrubbed, mut at) = (String::new(), part.start);
+    for secret in secrets(text) {
+        let (start, end) = (secret.start.max(part.start), secret.end.min(part.end));
+        if start < end {
+            scrubbed += &text[at..start];
+            scrubbed += &hidden(&text[start..end]);
+            at = end;
+        }
+    }
+    scrubbed + &text[at..part.end]
+}
+
+/// What came before a piece of text, in which a secret may have begun.
+#[derive(Default)]
+pub(crate) struct Context(String);
+
+impl Context {
+    pub fn of(text: &str) -> Self {
+        Self(text[text.floor_char_boundary(text.len().saturating_sub(CONTEXT))..].to_owned())
+    }
+
+    pub fn push(&mut self, text: &str) {
+        self.0 += text;
+        // It is cut seldom, since a flood comes a line at a time.
+        if self.0.len() > 2 * CONTEXT {
+            *self = Self::of(&self.0);
+        }
+    }
+
+    /// Scrubs the text that follows.
+    pub fn scrub(&self, text: &str) -> String {
+        scrub_part(&format!("{}{text}", self.0), self.0.len()..self.0.len() + text.len())
+    }
+}
+
+/// In order, and apart from each other.
+fn secrets(text: &str) -> Vec<Range<usize>> {
     let harmless = |text: &str| {
         NOT_SECRETS.iter().any(|word| text.trim_end_matches(')').eq_ignore_ascii_case(word))
     };
-    match found.get(1).filter(|secret| !harmless(secret.as_str())) {
-        Some(secret) => {
-            let (before, after) =
-                (&whole[..secret.start() - start], &whole[secret.end() - start..]);
-            format!("{before}{}{after}", hidden(secret.as_str()))
-        }
-        None => whole.to_owned(),
+    let found = SECRETS.iter().flat_map(|pattern| pattern.captures_iter(text));
+    let found = found.filter_map(|found| found.get(1)).filter(|secret| !harmless(secret.as_str()));
+    let mut secrets: Vec<_> = found.map(|secret| secret.range()).collect();
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        secrets.extend(is_key_line(line).then_some(start..start + line.len()));
+        start += line.len();
     }
+    secrets.sort_by_key(|secret| secret.start);
+    secrets.dedup_by(|next, secret| {
+        let touches = next.start <= secret.end;
+        if touches {
+            secret.end = secret.end.max(next.end);
+        }
+        touches
+    });
+    secrets
 }
 
 fn hidden(secret: &str) -> String {
@@ -118,6 +160,16 @@ mod tests {
             let scrubbed = scrub(&page.concat());
             assert!(!scrubbed.contains("b3Bl"), "{scrubbed}");
             assert_eq!(scrubbed.lines().count(), page.len());
+        }
+    }
+
+    #[test]
+    fn neither_side_of_a_cut_shows_a_secret() {
+        let text = format!("a TOKEN=QQQQ b ghp_{} c\nlogin me\npassword QQ\n", "Q".repeat(30));
+        for cut in 0..text.len() {
+            let pages = scrub_part(&text, 0..cut) + &Context::of(&text[..cut]).scrub(&text[cut..]);
+            assert_eq!(pages.replace(&REDACTED.repeat(2), REDACTED), scrub(&text));
+            assert!(!pages.contains('Q'), "{pages}");
         }
     }
 

@@ -1,6 +1,6 @@
 //! One agent's use of one terminal: what its model has seen, and what it is to be told.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{broadcast, mpsc};
 
 use crate::approval::Step;
+use crate::news::{self, News};
 use crate::transcript::Transcripts;
 use crate::{Agents, scrub};
 
@@ -68,7 +69,8 @@ pub(crate) struct Memory {
     /// The background jobs whose end the model has yet to hear of.
     pub jobs: HashSet<JobId>,
     wakes: u32,
-    untold: VecDeque<String>,
+    /// The news for an agent that cannot be woken.
+    pub untold: News<MAX_UNTOLD>,
 }
 
 pub struct Session {
@@ -172,19 +174,13 @@ impl Session {
 
     /// News that was `missed` starts no turn: the conversation that asked for it may be over.
     pub(crate) fn tell(&self, text: String, missed: bool) {
-        let mut memory = self.memory.lock();
+        let (mut memory, text) = (self.memory.lock(), news::shortened(text));
         if self.profile.wakes {
             memory.wakes = memory.wakes.saturating_add(u32::from(!missed));
             self.notify(Notice::Wake { text, turn: !missed && memory.wakes <= MAX_WAKES, missed });
         } else {
-            memory.untold.truncate(MAX_UNTOLD - 1);
-            memory.untold.push_front(text);
+            memory.untold.push(text);
         }
-    }
-
-    /// The news for an agent that cannot be woken, oldest first.
-    pub(crate) fn take_untold(&self) -> Vec<String> {
-        self.memory.lock().untold.drain(..).rev().collect()
     }
 
     /// A call that is still in progress can keep a session that nobody listens to.
@@ -216,7 +212,8 @@ pub fn describe(Status { active, pending, foreground, .. }: &Status) -> String {
         text += &format!(" The user's terminal is in {uri}, where tools cannot act: {reason}.");
     }
     if let Some(command) = foreground {
-        let command: String = scrub(&printable(command)).chars().take(200).collect();
+        let command: String =
+            printable(scrub(&String::from_utf8_lossy(command))).chars().take(200).collect();
         text += &format!(
             " The user's terminal is running `{command}`; tools do not act in whatever that has entered."
         );

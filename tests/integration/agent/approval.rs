@@ -89,25 +89,80 @@ fn an_approval_holds_only_for_the_workspace_that_it_named() {
     assert!(!BASTION.exists("/tmp/approved") && !APP.exists("/tmp/approved"));
 }
 
-#[test]
-fn a_client_with_no_handshake_is_asked_in_a_result() {
-    let hopline = Hopline::new().walk(&["touch precious"]);
+/// A client that is asked in a result, and answers with another call.
+fn without_handshake(hopline: &Hopline) -> Mcp {
     let meta = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientInfo": {"name": "tester", "version": "1"},
         "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
     });
-    let mut mcp = Mcp::spawn(&hopline, Some(meta));
-    mcp.begin("bash", bash("rm precious"));
-    let state = mcp.next()["result"]["requestState"].clone();
-    assert!(hopline.cwd().join("precious").exists());
+    Mcp::spawn(hopline, Some(meta))
+}
+
+/// Returns the state that the answer has to carry.
+fn park(mcp: &mut Mcp, command: &str) -> Value {
+    mcp.begin("bash", bash(command));
+    let result = mcp.next()["result"].take();
+    assert!(result["requestState"].is_string(), "{result}");
+    result["requestState"].clone()
+}
+
+fn confirm(mcp: &mut Mcp, state: &Value) -> Result<String, String> {
     let answers = json!({"approval": {"action": "accept", "content": {"confirm": true}}});
     mcp.request(
         "tools/call",
         json!({"name": "bash", "requestState": state, "inputResponses": answers}),
     );
-    mcp.result().unwrap();
+    mcp.result()
+}
+
+#[test]
+fn a_client_with_no_handshake_is_asked_in_a_result_however_many_it_has_ignored() {
+    let hopline = Hopline::new().walk(&["touch precious"]);
+    let mut mcp = without_handshake(&hopline);
+    let states = [(); 65].map(|()| park(&mut mcp, "rm precious"));
+    assert_holds(&confirm(&mut mcp, &states[0]).unwrap_err(), "no longer waiting");
+    assert!(hopline.cwd().join("precious").exists());
+    confirm(&mut mcp, &states[64]).unwrap();
     assert!(!hopline.cwd().join("precious").exists());
+}
+
+#[test]
+fn an_answer_that_outlives_its_daemon_approves_nothing() {
+    let hopline = Hopline::new().walk(&["touch precious"]);
+    let mut early = without_handshake(&hopline);
+    let stale = park(&mut early, "rm trifle");
+    hopline.kill_daemon();
+    hopline.run("true");
+    let mut late = without_handshake(&hopline);
+    let waiting = park(&mut late, "rm precious");
+    confirm(&mut early, &stale).unwrap_err();
+
+    let refusal = json!({"approval": {"action": "decline"}});
+    late.request(
+        "tools/call",
+        json!({"name": "bash", "requestState": waiting, "inputResponses": refusal}),
+    );
+    assert_holds(&late.result().unwrap_err(), "the user rejected");
+    assert!(hopline.cwd().join("precious").exists());
+}
+
+#[test]
+fn the_history_is_under_the_policy_of_where_it_was_made() {
+    let hopline = Hopline::new().walk(&["true"]);
+    configure(&hopline, "[[route]]\nmatch = 'ops@bastion'\npolicy = 'ask'");
+    let mut mcp = Mcp::start(&hopline);
+    let calls = [("history", json!({})), ("history_output", json!({"index": 3}))];
+    let hopline = hopline.walk(&["ssh bastion", "echo private"]);
+    for (tool, arguments) in calls.clone() {
+        assert_holds(&mcp.refused(tool, arguments), "the workspace has changed");
+    }
+    hopline.run("exit");
+    mcp.ok("acknowledge", json!({"id": hopline.status()["active"]["id"]}));
+    for (tool, arguments) in calls {
+        assert_holds(&mcp.refused(tool, arguments), "ssh://ops@bastion/home/ops is `ask`");
+    }
+    mcp.ok("history_output", json!({"index": 1}));
 }
 
 #[test]

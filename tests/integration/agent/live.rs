@@ -1,12 +1,8 @@
-//! Terminals that an agent drives while a person watches, and monitors.
+//! Terminals that an agent drives while a person watches.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
-
-fn id_in(text: &str, kind: &str) -> String {
-    text[text.find(kind).expect("an id")..][..kind.len() + 6].to_owned()
-}
 
 #[test]
 fn a_repl_runs_as_root_until_a_person_takes_it_over() {
@@ -66,16 +62,6 @@ fn terminals_that_have_ended_make_room_for_new_ones() {
 }
 
 #[test]
-fn a_monitor_fires_on_a_question_whose_line_never_ends() {
-    let hopline = Hopline::new().walk(&["true"]);
-    let mut mcp = Mcp::start(&hopline);
-    let start = json!({"command": "printf 'Go on? [%s] ' y/N; read answer", "mode": "dispatch"});
-    let id = id_in(&mcp.ok("terminal_start", start), "live-");
-    mcp.ok("monitor_start", json!({"terminal": id, "triggers": [{"literal": "[y/N]"}]}));
-    assert_holds(&mcp.news("has fired"), "> Go on? [y/N]");
-}
-
-#[test]
 fn a_secret_that_is_split_between_two_reads_is_scrubbed() {
     let hopline = Hopline::new().walk(&["mkfifo go"]);
     let mut mcp = Mcp::start(&hopline);
@@ -100,42 +86,6 @@ fn hands_free_reports_output_when_it_pauses() {
     let pager = "seq 1000 1100 | less";
     mcp.ok("terminal_start", json!({"command": pager, "mode": "hands-free", "interval": 1}));
     assert_holds(&mcp.news("> 1038"), "\n> 1000\n");
-}
-
-#[test]
-fn a_monitor_wakes_only_on_its_trigger_and_logs_repeats() {
-    let hopline = Hopline::new().walk(&["mkfifo go"]);
-    let mut mcp = Mcp::start(&hopline);
-    let start = json!({"command": "cat go; sleep 600", "mode": "dispatch"});
-    let terminal = id_in(&mcp.ok("terminal_start", start), "live-");
-    let triggers = json!([{"regex": r"disk (\d+)%", "above": 90}]);
-    let monitor =
-        mcp.ok("monitor_start", json!({"terminal": terminal, "triggers": triggers, "cooldown": 0}));
-    std::fs::write(hopline.cwd().join("go"), "disk 50%\ndisk 95%\ndisk 95%\ndisk 99%\n").unwrap();
-
-    let news = mcp.news("> disk 99%");
-    assert_eq!([news.matches("disk 50%").count(), news.matches("disk 95%").count()], [0, 1]);
-    let events =
-        mcp.ok("monitor_events", json!({"id": id_in(&monitor, "monitor-"), "search": "95"}));
-    assert_eq!(events.matches("disk 95%").count(), 2);
-}
-
-#[test]
-fn a_remote_folder_and_a_polled_command_are_watched_as_root() {
-    let _folder =
-        BASTION.change("mkdir /root/watched && : >/root/watched/old", "rm -r /root/watched");
-    let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
-    let mut mcp = Mcp::start(&hopline);
-    mcp.ok("monitor_start", json!({"path": "watched", "interval": 0.2, "cooldown": 0}));
-    BASTION.write("/root/watched/new", "");
-    mcp.news("> + ./watched/new, 0 bytes");
-
-    mcp.ok(
-        "monitor_start",
-        json!({"poll": "cat watched/old", "interval": 0.2, "triggers": [{"literal": "down"}]}),
-    );
-    BASTION.write("/root/watched/old", "web up\ndb down\n");
-    assert!(!mcp.news("> + db down").contains("web up"));
 }
 
 #[test]
@@ -164,24 +114,6 @@ fn a_task_is_handed_to_an_agent_in_a_new_worktree() {
 }
 
 #[test]
-fn an_attached_terminal_is_lost_when_it_moves() {
-    let hopline = Hopline::new().walk(&["true"]);
-    let mut mcp = Mcp::asking(&hopline);
-    mcp.begin("terminal_start", json!({"attach": "main"}));
-    mcp.answer("accept", json!({}));
-    mcp.result().unwrap();
-    let two_lines = json!({"id": "main", "text": "ssh bastion\ntouch there\n"});
-    assert_holds(&mcp.refused("terminal_send", two_lines), "one line at a time");
-    mcp.begin("terminal_send", json!({"id": "main", "keys": ["r", "m", "Space", "x", "Enter"]}));
-    assert_holds(&mcp.answer("decline", json!({})), "Risk: destructive");
-    mcp.result().unwrap_err();
-
-    let _hopline = hopline.walk(&["ssh bastion", "echo private", "exit"]);
-    let refusal = mcp.refused("terminal_read", json!({"id": "main", "new_output": true}));
-    assert!(refusal.contains("attach to it again") && !refusal.contains("private"), "{refusal}");
-}
-
-#[test]
 fn a_local_terminal_is_not_typed_into_unasked_from_a_remote_workspace() {
     let hopline = Hopline::new().walk(&["true"]);
     let mut mcp = Mcp::start(&hopline);
@@ -194,4 +126,41 @@ fn a_local_terminal_is_not_typed_into_unasked_from_a_remote_workspace() {
     mcp.ok("acknowledge", json!({"id": hopline.status()["active"]["id"]}));
     let refusal = mcp.refused("terminal_send", json!({"id": id, "text": "id\n"}));
     assert_holds(&refusal, "outside this workspace");
+}
+
+#[test]
+fn a_stale_workspace_does_not_choose_the_policy_for_typing() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::start(&hopline);
+    let id =
+        id_in(&mcp.ok("terminal_start", json!({"command": "cat", "mode": "dispatch"})), "live-");
+    hopline.run("ssh bastion");
+    let refusal = mcp.refused("terminal_send", json!({"id": id, "text": "id\n"}));
+    assert_holds(&refusal, "the workspace has changed");
+}
+
+#[test]
+fn a_secret_whose_start_has_scrolled_away_is_scrubbed() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::start(&hopline);
+    let start = json!({"command": "printf 'TOKEN=%07000d\\nover' 7; cat", "mode": "dispatch"});
+    let id = id_in(&mcp.ok("terminal_start", start), "live-");
+    let screen = mcp.ok("terminal_read", json!({"id": id, "regex": "over"}));
+    assert_holds(&screen, "]\n[redacted]\nover");
+}
+
+#[test]
+fn an_end_is_reported_though_the_start_was_cancelled() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let (mut mcp, mut other) = (Mcp::start(&hopline), Mcp::start(&hopline));
+    let command = "until [ -e stop ]; do echo busy; sleep 0.05; done; exit 5";
+    mcp.begin("terminal_start", json!({"command": command}));
+    wait_until("it has started", || other.ok("terminal_list", json!({})).contains(": running"));
+    drop(mcp);
+    let is_over = |row: &Value| row["tool"] == "terminal_start" && row["result"].is_string();
+    wait_until("the call is over", || {
+        hopline.json(&["audit", "--limit=9999"]).as_array().unwrap().iter().any(is_over)
+    });
+    std::fs::write(hopline.cwd().join("stop"), "").unwrap();
+    other.news("has exited with code 5");
 }

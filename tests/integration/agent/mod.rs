@@ -1,13 +1,20 @@
 //! What a model is given, through `hopline mcp`.
 
 mod approval;
+mod audit;
 mod live;
+mod monitors;
+mod sharing;
 mod tools;
 
 use hopline_harness::*;
 
 fn configure(hopline: &Hopline, text: &str) {
     std::fs::write(hopline.home().join("config.toml"), text).expect("a config file");
+}
+
+fn id_in(text: &str, kind: &str) -> String {
+    text[text.find(kind).expect("an id")..][..kind.len() + 6].to_owned()
 }
 
 #[track_caller]

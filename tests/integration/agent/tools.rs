@@ -101,6 +101,30 @@ fn output_that_was_cut_can_be_read_by_page() {
 }
 
 #[test]
+fn no_page_of_a_log_or_of_the_history_shows_part_of_a_secret() {
+    let _tidy = crate::jobs::tidy(BASTION);
+    let key = r"printf -- '-----BEGIN PRIVATE KEY-----\nQQ\nQQ\nQQ\n-----END PRIVATE KEY-----\n'";
+    let hopline = Hopline::new().walk(&["ssh bastion", key]);
+    let mut mcp = Mcp::start(&hopline);
+    let page = mcp.ok("history_output", json!({"index": 2, "offset": 3, "limit": 1}));
+    assert_holds(&page, "]\n[redacted]\n");
+
+    // The first page ends within the token, and the last 50 KiB begin within the value.
+    let token = format!("ghp_{}", "Q".repeat(36));
+    let command = format!("printf '%51190s{token}\\nTOKEN=QQQQQQQQ\\n%51194s\\n' '' ''");
+    let started = mcp.ok("job_start", json!({"command": command, "name": "log"}));
+    let id = &started.split_once("Started job ").unwrap().1[..8];
+    for offset in [None, Some(0), Some(51200), Some(51240)] {
+        let page = mcp.ok("job_output", json!({"id": id, "wait": 30, "offset": offset}));
+        let page = page.replace("  ", "");
+        assert!(!page.contains("QQ"), "{page}");
+        assert!(offset.is_none() || !page.contains("is cut"), "{page}");
+    }
+    let page = mcp.ok("job_output", json!({"id": id, "offset": 51220}));
+    assert_holds(&page, "]\n[redacted]\nTOKEN=[redacted]\n");
+}
+
+#[test]
 fn a_jobs_end_is_told() {
     let _tidy = crate::jobs::tidy(BASTION);
     let hopline = Hopline::new().walk(&["ssh bastion"]);

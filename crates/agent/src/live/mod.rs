@@ -3,7 +3,9 @@
 //! They belong to the terminal that the agent works from, not to its session, so an agent that
 //! restarts finds them again. Each stays in the workspace where it was made.
 
+mod clearance;
 pub(crate) mod monitor;
+pub(crate) mod screen;
 pub(crate) mod trigger;
 mod view;
 pub(crate) mod watch;
@@ -11,15 +13,34 @@ pub(crate) mod watch;
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
-use hopline_workspace::{Error, Feed, Standing, Stay, Terminal};
+use futures::FutureExt;
+use hopline_workspace::{Error, Feed, Standing, Stay, Terminal, printable};
 use parking_lot::Mutex;
-use tokio::task::AbortHandle;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
-use crate::{Agents, Session, SessionId};
+pub(crate) use self::clearance::clear_at;
+use crate::news::News;
+use crate::{Agents, Session, SessionId, scrub};
 
 const MAX_LIVE: usize = 32;
 const MAX_EVENTS: usize = 200;
 const MAX_MISSED: usize = 3;
+const MAX_LABEL_CHARS: usize = 80;
+
+pub(crate) fn new_id(kind: &str) -> String {
+    format!("{kind}-{:06x}", rand::random::<u32>() >> 8)
+}
+
+pub(crate) fn label(text: &str) -> String {
+    printable(scrub(text)).chars().take(MAX_LABEL_CHARS).collect()
+}
+
+pub(crate) enum Kind {
+    Terminal(LiveTerminal),
+    /// With the terminal that it reads, if it reads one.
+    Monitor(Option<Arc<Live>>),
+}
 
 pub(crate) struct LiveTerminal {
     pub terminal: Terminal,
@@ -39,12 +60,16 @@ pub(crate) struct Live {
     pub uri: String,
     /// A monitor has none.
     pub terminal: Option<LiveTerminal>,
+    /// It is one of the person's terminals, or a monitor on one.
+    borrowed: bool,
+    /// The agent no longer has it. For a monitor on a person's terminal, also that terminal.
+    released: CancellationToken,
     agents: Weak<Agents>,
     owner: Mutex<Owner>,
     events: Mutex<VecDeque<String>>,
-    /// The latest reports that no session was there for, newest first.
-    missed: Mutex<VecDeque<String>>,
-    task: Mutex<Option<AbortHandle>>,
+    /// The latest reports that no session was there for.
+    missed: Mutex<News<MAX_MISSED>>,
+    task: Mutex<Option<JoinHandle<()>>>,
 }
 
 #[derive(Clone)]
@@ -89,8 +114,15 @@ impl Registry {
         id: String,
         label: String,
         uri: String,
-        terminal: Option<LiveTerminal>,
+        kind: Kind,
     ) -> Arc<Live> {
+        let (borrowed, released, terminal) = match kind {
+            Kind::Terminal(held) => (!held.owned, CancellationToken::new(), Some(held)),
+            Kind::Monitor(Some(source)) if source.borrowed => {
+                (true, source.released.child_token(), None)
+            }
+            Kind::Monitor(_) => (false, CancellationToken::new(), None),
+        };
         let (agents, owner) = (Arc::downgrade(&session.agents), Mutex::new(Owner::of(session)));
         let (events, missed, task) = Default::default();
         let live = Arc::new(Live {
@@ -98,6 +130,8 @@ impl Registry {
             label,
             uri,
             terminal,
+            borrowed,
+            released,
             agents,
             owner,
             events,
@@ -134,7 +168,7 @@ impl Registry {
             {
                 continue;
             }
-            if live.terminal.as_ref().is_some_and(|held| !held.owned) {
+            if live.borrowed {
                 self.remove(&live);
                 continue;
             }
@@ -165,9 +199,16 @@ impl Registry {
         }
     }
 
+    /// The monitors on one of the person's terminals go with it.
     pub fn remove(&self, live: &Live) {
-        live.stop_watching();
-        self.all.lock().retain(|other| !std::ptr::eq(&**other, live));
+        let mut all = self.all.lock();
+        let watching: Vec<_> = all.iter().filter(|other| other.is_watched()).cloned().collect();
+        live.released.cancel();
+        all.retain(|other| !other.released.is_cancelled());
+        drop(all);
+        for monitor in watching.iter().filter(|it| it.id != live.id && it.released.is_cancelled()) {
+            monitor.report("has stopped: its terminal is no longer shared", "");
+        }
         self.changed.send_replace(());
     }
 }
@@ -179,10 +220,24 @@ impl Live {
         self.terminal.as_ref().ok_or_else(monitor)
     }
 
-    /// Where the terminal stands, if that is still where the agent was given it.
+    /// Runs `work` for as long as the agent has this.
+    pub async fn while_held<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            () = self.released.cancelled() => {
+                Err(Error::new(Error::NOT_FOUND, format!("{} has been closed, or is no longer shared", self.id)))
+            }
+            outcome = work => outcome,
+        }
+    }
+
+    /// Where the terminal stands, if the agent still has it, and that is where it was given it.
     pub async fn standing(&self) -> Result<Standing, Error> {
         let held = self.terminal()?;
-        let standing = held.terminal.standing().await?;
+        let standing = self.while_held(held.terminal.standing()).await?;
         if standing.stay == held.stay {
             return Ok(standing);
         }
@@ -193,10 +248,11 @@ impl Live {
         Err(Error::new(Error::CHANGED, message))
     }
 
-    /// Runs `work` in place of whatever watched this before.
-    pub fn watch(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.stop_watching();
-        *self.task.lock() = Some(tokio::spawn(work).abort_handle());
+    /// As [`while_held`](Self::while_held), in the background.
+    pub fn watch(self: &Arc<Self>, work: impl Future<Output = ()> + Send + 'static) {
+        let this = self.clone();
+        let watching = async move { _ = this.while_held(work.map(Ok)).await };
+        *self.task.lock() = Some(tokio::spawn(watching));
     }
 
     pub fn is_watched(&self) -> bool {
@@ -205,10 +261,6 @@ impl Live {
 
     fn is_over(&self) -> bool {
         !self.is_watched() && self.terminal.as_ref().is_none_or(|held| held.terminal.has_exited())
-    }
-
-    fn stop_watching(&self) {
-        self.task.lock().take().inspect(|task| task.abort());
     }
 
     /// `event` must be scrubbed.
@@ -237,14 +289,14 @@ impl Live {
         let session = self.agents.upgrade().and_then(|agents| agents.heir(session, &terminal));
         match session {
             Some(session) => session.wake(text),
-            None => {
-                missed.truncate(MAX_MISSED - 1);
-                missed.push_front(text);
-            }
+            None => missed.push(text),
         }
     }
 
     fn catch_up(&self, session: &Session) {
-        self.missed.lock().drain(..).rev().for_each(|text| session.tell(text, true));
+        let mut missed = self.missed.lock();
+        while let Some(text) = missed.pop_if(|_| true) {
+            session.tell(text, true);
+        }
     }
 }

@@ -4,25 +4,24 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use hopline_route::Context;
 use hopline_terminal::history::PlainText;
-use hopline_workspace::job::{self, Event};
-use hopline_workspace::{Feed, Workspace};
-
+use hopline_workspace::job::{self, Event, Exit, Outcome};
+use hopline_workspace::{Error, Feed};
 use tokio::time::timeout_at;
 
 use super::Live;
 use super::trigger::{Fired, Triggers};
-use crate::{bound, scrub};
+use crate::bound;
+use crate::scrub::{self, scrub};
 
 const MAX_LINE: usize = 16 << 10;
 const MAX_POLLED: usize = 4 << 20;
 const EVENT_LINES: usize = 20;
-const POLL_LIMIT: Duration = Duration::from_secs(60);
 
-/// Tells whether the monitor goes on.
+/// Tells whether the monitor goes on. `event` must be scrubbed.
 fn fire(live: &Live, triggers: &mut Triggers, event: &str) -> bool {
-    let event = scrub(event);
-    let event = bound::head(&event, EVENT_LINES);
+    let event = bound::head(event, EVENT_LINES);
     live.log(event);
     let fired = triggers.fire(event, Instant::now());
     match fired {
@@ -35,9 +34,15 @@ fn fire(live: &Live, triggers: &mut Triggers, event: &str) -> bool {
 
 pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
     let (mut line, mut due) = (Vec::new(), None::<Instant>);
-    let offer = |triggers: &mut Triggers, line: &[u8]| {
+    let mut before = scrub::Context::default();
+    let mut offer = |triggers: &mut Triggers, line: &[u8], is_finished: bool| {
         let text = PlainText::render(line);
-        !triggers.matches(text.trim_end()) || fire(&live, triggers, text.trim_end())
+        let goes_on = !triggers.matches(text.trim_end())
+            || fire(&live, triggers, before.scrub(&text).trim_end());
+        if is_finished {
+            before.push(&text);
+        }
+        goes_on
     };
     loop {
         let more = match due {
@@ -47,7 +52,7 @@ pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
         let bytes = match more {
             Some(Some(bytes)) => bytes,
             Some(None) => break,
-            None if offer(&mut triggers, &line) => {
+            None if offer(&mut triggers, &line, false) => {
                 due = None;
                 continue;
             }
@@ -57,7 +62,7 @@ pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
             line.extend(piece);
             if piece.ends_with(b"\n") || line.len() > MAX_LINE {
                 due = None;
-                if !offer(&mut triggers, &std::mem::take(&mut line)) {
+                if !offer(&mut triggers, &std::mem::take(&mut line), true) {
                     return;
                 }
             } else if !triggers.matches("") {
@@ -65,7 +70,7 @@ pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
             }
         }
     }
-    if line.is_empty() || offer(&mut triggers, &line) {
+    if line.is_empty() || offer(&mut triggers, &line, true) {
         live.log("its terminal has ended");
     }
 }
@@ -73,15 +78,14 @@ pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
 /// `before` is the first run's output, which is not news.
 pub async fn poll(
     live: Arc<Live>,
-    workspace: Workspace,
-    script: String,
+    polled: Polled,
     mut before: BTreeSet<String>,
     interval: Duration,
     mut triggers: Triggers,
 ) {
     loop {
         tokio::time::sleep(interval).await;
-        let now = match lines(&workspace, &script).await {
+        let now = match polled.lines().await {
             Ok(now) => now,
             Err(error) => {
                 return live.report(&format!("has stopped: {}", scrub(&error.message)), "");
@@ -99,25 +103,58 @@ pub async fn poll(
     }
 }
 
-pub async fn lines(
-    workspace: &Workspace,
-    script: &str,
-) -> Result<BTreeSet<String>, hopline_workspace::Error> {
-    let mut job = job::exec(workspace.context.clone(), script.into(), Some(POLL_LIMIT), async {});
-    let mut output = Vec::new();
-    loop {
-        match job.next().await {
-            Event::Stdout(bytes) | Event::Stderr(bytes) if output.len() < MAX_POLLED => {
-                output.extend(bytes)
+/// A script that is run again and again.
+pub struct Polled {
+    pub context: Context,
+    pub script: Vec<u8>,
+    /// For each run.
+    pub limit: Duration,
+}
+
+impl Polled {
+    /// Scrubbed. A run that was cut short is an error: its missing lines would look like a change.
+    pub async fn lines(&self) -> Result<BTreeSet<String>, Error> {
+        let mut job =
+            job::exec(self.context.clone(), self.script.clone(), Some(self.limit), async {});
+        let mut output = Vec::new();
+        let outcome = loop {
+            match job.next().await {
+                Event::Stdout(bytes) | Event::Stderr(bytes) if output.len() < MAX_POLLED => {
+                    output.extend(bytes)
+                }
+                Event::Stdout(_) | Event::Stderr(_) => {
+                    let message = "it prints more than 4 MiB; watch something smaller";
+                    return Err(Error::new("too_large", message));
+                }
+                Event::Ended(outcome) => break outcome?,
             }
-            Event::Stdout(_) | Event::Stderr(_) => {
-                let message = "it prints more than 4 MiB; watch something smaller";
-                return Err(hopline_workspace::Error::new("too_large", message));
+        };
+        match outcome {
+            Outcome::Finished(Exit { signal: None, .. }) => {
+                Ok(scrub(&PlainText::render(&output)).lines().map(str::to_owned).collect())
             }
-            Event::Ended(outcome) => {
-                outcome?;
-                return Ok(scrub(&PlainText::render(&output)).lines().map(str::to_owned).collect());
-            }
+            Outcome::Finished(_) => Err(Error::new(Error::IO, outcome)),
+            _ => Err(Error::new("timeout", outcome)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hopline_route::{Environment, Link};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_run_that_is_cut_short_is_no_result() {
+        let env = Arc::new(Environment::current());
+        let context = Context { link: Link::local(), cwd: b"/".into(), env, umask: 0o022 };
+        for (script, millis, why) in
+            [("sleep 600", 50, "timed out"), ("kill -9 $$", 600_000, "SIGKILL")]
+        {
+            let (context, limit) = (context.clone(), Duration::from_millis(millis));
+            let error = Polled { context, script: script.into(), limit }.lines().await.unwrap_err();
+            assert!(error.message.contains(why), "{error}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The commands that the person has run in the session's terminal, and their output.
 
 use hopline_terminal::history::{Entry, Query};
+use hopline_workspace::risk::Risk;
 use hopline_workspace::{Error, printable};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,9 +9,11 @@ use serde::Deserialize;
 use super::{Nature, Tool};
 use crate::bound::{self, MAX_LINES};
 use crate::call::{Action, Call, Reply};
-use crate::scrub;
+use crate::scrub::{Context, scrub};
 
 const MAX_COMMAND_CHARS: usize = 300;
+/// How many lines before a page are searched for the start of a secret.
+const CONTEXT_LINES: u64 = 128;
 
 fn describe(entry: &Entry) -> String {
     let command = scrub(&String::from_utf8_lossy(&entry.started.command));
@@ -24,9 +27,17 @@ fn describe(entry: &Entry) -> String {
     format!("#{index} `{command}` in {uri}, {status}, at {at:.0}")
 }
 
-/// The history is local, so it can be read while the workspace is unavailable.
-async fn clear(call: &Call, action: Action) -> Result<(), Error> {
-    call.clear_in(call.seen()?, false, action).await.map(drop)
+/// The history is local, so it can be read while the workspace is unavailable. The policy of each
+/// entry's route applies as well as the workspace's.
+async fn clear(call: &Call, mut action: Action, entries: &[Entry]) -> Result<(), Error> {
+    call.describe(&action);
+    let config = call.session.agents.config()?;
+    let is_held = |entry: &&Entry| config.policy(&entry.started.route, false).holds(Risk::ReadOnly);
+    if let Some(Entry { started, .. }) = entries.iter().find(is_held) {
+        action = action.waiting_because(&format!("the policy of {} is `ask`", started.uri));
+    }
+    call.clear_in(call.active().await?, false, action).await?;
+    call.active().await.map(drop)
 }
 
 /// List the commands that the user has run in their terminal, on any host, newest last.
@@ -45,7 +56,6 @@ impl Tool for List {
     const NATURE: Nature = Nature::ReadOnly;
 
     async fn run(self, call: &Call) -> Result<Reply, Error> {
-        clear(call, Action::reading("list the history".into())).await?;
         let query = Query {
             search: self.search,
             failed: self.failed.unwrap_or_default(),
@@ -54,6 +64,7 @@ impl Tool for List {
             ..Query::default()
         };
         let entries = call.terminals().ask_history(move |history| history.list(&query)).await?;
+        clear(call, Action::reading("list the history".into()), &entries).await?;
         let text: String = entries.iter().map(|entry| describe(entry) + "\n").collect();
         Ok(Reply::text(if entries.is_empty() {
             "No command matches."
@@ -87,16 +98,18 @@ impl Tool for Output {
         if private && !session.memory.lock().shared.contains(&index) {
             action = action.waiting_because("the user has not shared this output");
         }
-        clear(call, action).await?;
+        clear(call, action, &[entry]).await?;
         session.share([index]);
 
         let (first, limit) =
             (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MAX_LINES).clamp(1, MAX_LINES));
-        let page = call
-            .terminals()
-            .ask_history(move |history| history.page(index, first, limit as u64))
-            .await?;
-        let text = scrub(&page.text);
+        let earlier = CONTEXT_LINES.min(first - 1);
+        let pages = call.terminals().ask_history(move |history| {
+            let before = history.page(index, first - earlier, earlier)?;
+            Ok((before, history.page(index, first, limit as u64)?))
+        });
+        let (before, page) = pages.await?;
+        let text = Context::of(&before.text).scrub(&page.text);
         let mut reply = Reply::text(bound::head(&text, limit));
         let cut =
             (reply.text.len() < text.len()).then(|| first + reply.text.lines().count() as u64);

@@ -1,20 +1,24 @@
 //! Background jobs, which outlive the call, the agent and the link.
 
-use hopline_workspace::job::{Job, JobId};
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use hopline_terminal::history::PlainText;
+use hopline_workspace::job::{Job, JobId, Jobs};
 use hopline_workspace::risk::Risk;
-use hopline_workspace::{Error, printable};
+use hopline_workspace::{Error, Workspace, printable};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Nature, Tool, seconds};
-use crate::bound::{self, MAX_BYTES, MAX_LINES, Tail};
+use crate::bound::{self, MAX_BYTES, MAX_LINES};
 use crate::call::{Action, Call, Reply};
-use crate::scrub;
+use crate::scrub::{CONTEXT, scrub, scrub_part};
 
 pub(crate) fn describe(job: &Job) -> String {
     let status = &job.status;
     let label = status.details.name.as_ref().or(job.command.as_ref());
-    let label = label.map(|label| format!(" ({})", scrub(&printable(label)))).unwrap_or_default();
+    let label = label.map(|label| format!(" ({})", printable(scrub(label)))).unwrap_or_default();
     let code = status.exit_code.map(|code| format!(" with code {code}")).unwrap_or_default();
     format!("Job {}{label} on {}: {}{code}", status.id, job.place(), status.state)
 }
@@ -98,27 +102,77 @@ impl Tool for Output {
             call.clear(Action::reading(format!("read the log of job {id}"))).await?;
         let jobs = call.terminals().jobs();
         let job = jobs.wait(&workspace, id, Some(patience)).await?;
-        let read = |offset, limit| jobs.read_log(&workspace, id, offset, limit as u32, false);
         let offset = match self.offset {
             Some(offset) => offset,
-            None => read(0, 0).await?.size.saturating_sub(MAX_BYTES as u64),
+            None => {
+                let size = jobs.read_log(&workspace, id, 0, 0, false).await?.size;
+                size.saturating_sub(MAX_BYTES as u64)
+            }
         };
-        let piece = read(offset, MAX_BYTES).await?;
-        // A page that is asked for by offset loses none of its lines to the limit.
-        let last =
-            piece.bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').nth(MAX_LINES - 1);
-        let length =
-            last.filter(|_| self.offset.is_some()).map_or(piece.bytes.len(), |(at, _)| at + 1);
-        let mut output = Tail::default();
-        output.push(&piece.bytes[..length]);
-        let (start, end, size) = (piece.offset, piece.offset + length as u64, piece.size);
-        let mut reply = Reply::text(output.last(MAX_LINES));
+        let Stretch { from, bytes, size } = Stretch::around(jobs, &workspace, id, offset).await?;
+        let start = offset.saturating_sub(from).min(bytes.len() as u64) as usize;
+        let page = &bytes[start..bytes.len().min(start + MAX_BYTES)];
+        let mut end = start + page.len();
+        // A page that is asked for by offset loses nothing to the limits, even if scrubbing adds to it.
+        if self.offset.is_some() {
+            end = page.find_iter("\n").nth(MAX_LINES - 1).map_or(end, |at| start + at + 1);
+            while scrubbed(&bytes, start..end).len() > MAX_BYTES {
+                end = start.midpoint(end);
+            }
+        }
+        let mut reply = Reply::text(bound::tail(&scrubbed(&bytes, start..end), MAX_LINES, 0));
+        let (start, end) = (from + start as u64, from + end as u64);
         reply.note(format!(
             "[{}. Bytes {start}-{end} of {size}; offset={end} continues.]",
             describe(&job)
         ));
         Ok(reply)
     }
+}
+
+/// Part of a job's log.
+struct Stretch {
+    from: u64,
+    bytes: Vec<u8>,
+    /// Of the whole log.
+    size: u64,
+}
+
+impl Stretch {
+    /// What is left of the page at `offset`, with its context on both sides.
+    async fn around(
+        jobs: &Jobs,
+        workspace: &Workspace,
+        id: JobId,
+        offset: u64,
+    ) -> Result<Self, Error> {
+        const LENGTH: usize = CONTEXT + MAX_BYTES + CONTEXT;
+        const MAX_READS: usize = 4;
+        let (mut from, mut bytes) = (offset.saturating_sub(CONTEXT as u64), Vec::new());
+        // A log is kept in parts, of which a read takes one. The oldest are dropped.
+        let mut size = 0;
+        for _ in 0..MAX_READS {
+            let (at, wanted) = (from + bytes.len() as u64, (LENGTH - bytes.len()) as u32);
+            let piece = jobs.read_log(workspace, id, at, wanted, false).await?;
+            if piece.offset != at {
+                (from, bytes) = (piece.offset, Vec::new());
+            }
+            bytes.extend(&piece.bytes);
+            size = piece.size;
+            if bytes.len() >= LENGTH || from + bytes.len() as u64 >= size {
+                break;
+            }
+        }
+        Ok(Self { from, bytes, size })
+    }
+}
+
+/// A page of `output` as plain text. It can begin or end within a secret, or an escape sequence.
+fn scrubbed(output: &[u8], page: Range<usize>) -> String {
+    let text = PlainText::render(output);
+    let position = |at| text.floor_char_boundary(PlainText::render(&output[..at]).len());
+    let (start, end) = (position(page.start), position(page.end));
+    scrub_part(&text, start.min(end)..end)
 }
 
 /// End a background job and all of its processes.

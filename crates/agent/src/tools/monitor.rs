@@ -1,21 +1,27 @@
 //! Monitors, which wake an agent only when a trigger fires.
 
+use std::time::Duration;
+
+use hopline_route::quote;
+use hopline_workspace::files::is_local;
 use hopline_workspace::{Error, printable};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::terminal::{self, label, new_id, quoted};
+use super::files::open;
 use super::{Nature, Tool, seconds};
 use crate::bound::{self, MAX_LINES};
 use crate::call::{Action, Call, Reply};
-use crate::live::monitor;
+use crate::live::monitor::{self, Polled};
 use crate::live::trigger::{Trigger, Triggers};
+use crate::live::{Kind, label, new_id};
 
 const DEFAULT_INTERVAL: f64 = 5.0;
 const MIN_INTERVAL: f64 = 0.2;
 const DEFAULT_COOLDOWN: f64 = 5.0;
 const DEFAULT_EVENTS: usize = 10;
 const MAX_EVENTS: usize = 100;
+const POLL_LIMIT: Duration = Duration::from_secs(60);
 
 /// Be woken when something happens, without polling: a line in one of your terminals, a difference
 /// between runs of a command, or a change to a file or folder in the workspace. Give one of terminal,
@@ -26,7 +32,7 @@ pub struct Start {
     terminal: Option<String>,
     /// A bash script to run again and again
     poll: Option<String>,
-    /// A file or folder
+    /// A file or folder: relative, absolute or under ~
     path: Option<String>,
     /// Which new lines count (default: every change)
     triggers: Option<Vec<Trigger>>,
@@ -53,45 +59,48 @@ impl Tool for Start {
         let triggers = Triggers::new(self.triggers.unwrap_or_default(), cooldown, max_events)?;
         let id = new_id("monitor");
         let started = Reply::text(format!("Started {id}. You will be woken; do not poll."));
-        let (script, name) = match (self.terminal, self.poll, self.path) {
+        let repeats = format!("(run every {interval:?} until the monitor is closed)");
+        let (context, script, name, uri) = match (self.terminal, self.poll, self.path) {
             (Some(terminal), None, None) => {
                 let source = registry.get(session, &terminal)?;
-                terminal::clear(call, &source, Action::reading(format!("monitor {terminal}")))
-                    .await?;
+                source.clear(call, Action::reading(format!("monitor {terminal}"))).await?;
                 // What the model has not read yet counts too, or a line could slip between two calls.
                 let feed = source.terminal()?.unread.lock().await.clone();
-                let live = registry.add(session, id, terminal, source.uri.clone(), None);
+                let uri = source.uri.clone();
+                let live = registry.add(session, id, terminal, uri, Kind::Monitor(Some(source)));
                 live.watch(monitor::stream(live.clone(), feed, triggers));
                 return Ok(started);
             }
-            (None, Some(script), None) => (script, None),
-            (None, None, Some(path)) => (listing(&path), Some(path)),
+            (None, Some(script), None) => {
+                let action = Action { detail: repeats, ..Action::script(script, self.purpose) };
+                let (workspace, script) = call.clear(action).await?;
+                (workspace.context, script.clone().into(), script, workspace.place.uri())
+            }
+            (None, None, Some(path)) => {
+                let action = Action::reading(format!("watch {path}"));
+                let action = Action { detail: repeats, purpose: self.purpose, ..action };
+                let (files, workspace) = open(call, &path, action).await?;
+                let (context, absolute) = files.resolve(path.as_bytes()).await?;
+                let uri = if is_local(path.as_bytes()) {
+                    "file:///".into()
+                } else {
+                    workspace.place.uri()
+                };
+                (context, listing(&absolute), path, uri)
+            }
             _ => return Err(Error::new(Error::INVALID, "give one of terminal, poll and path")),
         };
-        let mut action = Action::script(script, self.purpose);
-        action.detail = format!("(run every {interval:?} until the monitor is closed)");
-        let (workspace, script) = call.clear(action).await?;
-        let first = monitor::lines(&workspace, &script).await?;
-        let live = registry.add(
-            session,
-            id,
-            label(name.as_ref().unwrap_or(&script)),
-            workspace.place.uri(),
-            None,
-        );
-        live.watch(monitor::poll(live.clone(), workspace, script, first, interval, triggers));
+        let polled = Polled { context, script, limit: POLL_LIMIT };
+        let first = polled.lines().await?;
+        let live = registry.add(session, id, label(&name), uri, Kind::Monitor(None));
+        live.watch(monitor::poll(live.clone(), polled, first, interval, triggers));
         Ok(started)
     }
 }
 
-/// A script that prints the name, size and time of everything at a path.
-fn listing(path: &str) -> String {
-    let start = match path.strip_prefix("~/") {
-        Some(rest) => format!("~/{}", quoted(rest)),
-        None if path.starts_with('/') => quoted(path),
-        None => quoted(&format!("./{path}")),
-    };
-    format!("find -H {start} -exec stat -c '%n, %s bytes, %y' {{}} +")
+/// A script that prints the name, size and time of everything at an absolute path.
+fn listing(path: &[u8]) -> Vec<u8> {
+    [b"find -H ", &quote(path)[..], b" -exec stat -c '%n, %s bytes, %y' {} +"].concat()
 }
 
 /// Show what a monitor has seen, newest first, also what did not wake you.

@@ -89,6 +89,11 @@ impl Files {
         Self { workspace, authority, local }
     }
 
+    /// The absolute path that `text` means, and where to run a script on it.
+    pub async fn resolve(&self, text: &[u8]) -> Result<(Context, BString), FileError> {
+        self.locate(text).await.map(|target| (target.context, target.path))
+    }
+
     async fn locate(&self, text: &[u8]) -> Result<Target, FileError> {
         let parsed = path::parse(text, self.authority.as_deref())?;
         let (context, authority) = match parsed.side {

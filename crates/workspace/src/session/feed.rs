@@ -1,9 +1,11 @@
 //! A terminal that an agent shares with a person: its output from a point on, where it stands, and
 //! whose turn it is.
 
+use bstr::ByteSlice;
 use tokio::sync::watch;
 
 use super::driver::Driver;
+use super::program::Program;
 use super::{ActiveStatus, Mailbox, Terminal};
 use crate::machine::{Active, LevelId};
 use crate::{Error, WorkspaceId};
@@ -27,6 +29,8 @@ pub struct Standing {
     pub place: ActiveStatus,
     /// To a remote root or a switched user, or to somewhere that is not known to be neither.
     pub privileged: bool,
+    /// The command that has the keyboard, if that could have gone to another host or user unseen.
+    pub unfollowed: Option<Vec<u8>>,
     pub stay: Stay,
 }
 
@@ -80,7 +84,12 @@ impl Feed {
                     return (Vec::new(), position, true);
                 }
                 let tap = &driver.display.tap;
-                (tap.since(position), tap.end, driver.exit.borrow().is_some())
+                let mut output = tap.since(position);
+                // What is left of a line could be the end of a secret, which nothing would recognise.
+                if (output.len() as u64) < tap.end - position {
+                    output.drain(..output.find_byte(b'\n').unwrap_or_default());
+                }
+                (output, tap.end, driver.exit.borrow().is_some())
             })
             .await?;
         self.position = end;
@@ -117,6 +126,24 @@ impl Driver {
             }
         };
         let there = Active { id, level: None, place: place.clone(), loss: None };
-        Standing { place: ActiveStatus::new(&there, None), privileged, stay: self.stay() }
+        let (place, unfollowed) = (ActiveStatus::new(&there, None), self.unfollowed_command());
+        Standing {
+            place,
+            privileged: privileged || unfollowed.is_some(),
+            unfollowed,
+            stay: self.stay(),
+        }
+    }
+
+    /// Whatever a shell is running. A terminal's one command counts only if it is a login.
+    fn unfollowed_command(&self) -> Option<Vec<u8>> {
+        match &self.program {
+            Some(Program { command: Some(command), logs_in, .. }) => {
+                logs_in.then(|| command.clone())
+            }
+            // Nothing tells what a remote shell with no hooks is running.
+            Some(shell) if !shell.place.route.is_empty() => Some(shell.name().to_vec()),
+            _ => self.activity().active_command.map(String::into_bytes),
+        }
     }
 }

@@ -10,11 +10,26 @@ use tree_sitter::Node;
 
 /// The first command that enters or leaves a shell, if there is one.
 pub fn changing_workspace(text: &[u8]) -> Option<&[u8]> {
+    first_command(text, |words| matches!(&words[0][..], b"exit" | b"logout") || is_login(words))
+}
+
+/// Whether a command enters a shell, perhaps by way of `exec` or `command`.
+pub(super) fn logs_in(text: &[u8]) -> bool {
+    first_command(text, |words| {
+        is_login(&words[usize::from(matches!(&words[0][..], b"exec" | b"command"))..])
+    })
+    .is_some()
+}
+
+/// `wanted` is given at least one word.
+fn first_command(text: &[u8], wanted: impl Fn(&[Vec<u8>]) -> bool) -> Option<&[u8]> {
     let tree = crate::risk::parse(text)?;
     let mut unvisited = vec![tree.root_node()];
     while let Some(node) = unvisited.pop() {
         match node.kind() {
-            "command" if changes_workspace(node, text) => return text.get(node.byte_range()),
+            "command" if words(node, text).is_some_and(|words| wanted(&words)) => {
+                return text.get(node.byte_range());
+            }
             // What these hold does not run now, or not in this shell, or not on its terminal.
             "command"
             | "function_definition"
@@ -44,17 +59,19 @@ fn leaves_terminal(statement: Node, text: &[u8]) -> bool {
         && redirects.any(|redirect| !text[redirect.byte_range()].starts_with(b"2>"))
 }
 
-fn changes_workspace(command: Node, text: &[u8]) -> bool {
+fn words(command: Node, text: &[u8]) -> Option<Vec<Vec<u8>>> {
     let word =
         |node: Node| text[node.byte_range()].replace("'", "").replace("\"", "").replace("\\", "");
-    let Some(program) = command.child_by_field_name("name").map(word) else { return false };
-    let args: Vec<_> =
-        command.children_by_field_name("argument", &mut command.walk()).map(word).collect();
-    match &program[..] {
-        b"exit" | b"logout" => true,
-        b"ssh" => hop::is_login(&args),
-        _ => Switch::parse(&program, &args).is_some(),
-    }
+    let mut words = vec![word(command.child_by_field_name("name")?)];
+    words.extend(command.children_by_field_name("argument", &mut command.walk()).map(word));
+    Some(words)
+}
+
+fn is_login(words: &[Vec<u8>]) -> bool {
+    words.split_first().is_some_and(|(program, args)| match &program[..] {
+        b"ssh" => hop::is_login(args),
+        _ => Switch::parse(program, args).is_some(),
+    })
 }
 
 #[cfg(test)]

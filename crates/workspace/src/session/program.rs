@@ -41,6 +41,8 @@ pub(super) struct Program {
     words: Vec<Vec<u8>>,
     /// As a person would write it. A shell that waits for commands has none.
     pub command: Option<Vec<u8>>,
+    /// The command is a login, which is not followed.
+    pub logs_in: bool,
 }
 
 impl Terminal {
@@ -82,7 +84,9 @@ impl Terminal {
             };
             let (cwd, env) = (place.cwd.clone(), Arc::new(launch.env.clone()));
             let context = Context { link, cwd, env, umask: launch.umask };
-            let program = Program { context, place, workspace, privileged, words, command };
+            let logs_in = command.as_deref().is_some_and(super::lines::logs_in);
+            let program =
+                Program { context, place, workspace, privileged, words, command, logs_in };
             Self::start_program(name, &launch, program, services).await?
         };
         let unclaimed = terminal.unclaimed();
