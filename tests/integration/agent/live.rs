@@ -150,6 +150,19 @@ fn a_secret_whose_start_has_scrolled_away_is_scrubbed() {
 }
 
 #[test]
+fn a_secret_whose_start_was_not_read_in_time_is_left_out() {
+    let hopline = Hopline::new().walk(&["true"]);
+    let mut mcp = Mcp::start(&hopline);
+    // A terminal keeps its last mebibyte.
+    let command =
+        "printf 'TOKEN=%02000d\\n' 0; head -c 1047576 /dev/zero | tr '\\0' '\\r'; echo over";
+    let start = json!({"command": command, "mode": "dispatch"});
+    let id = id_in(&mcp.ok("terminal_start", start), "live-");
+    let output = mcp.ok("terminal_read", json!({"id": id, "exit": true, "new_output": true}));
+    assert_holds(&output, "]\n\nover\n");
+}
+
+#[test]
 fn an_end_is_reported_though_the_start_was_cancelled() {
     let hopline = Hopline::new().walk(&["true"]);
     let (mut mcp, mut other) = (Mcp::start(&hopline), Mcp::start(&hopline));

@@ -112,7 +112,7 @@ fn no_page_of_a_log_or_of_the_history_shows_part_of_a_secret() {
     // The first page ends within the token, and the last 50 KiB begin within the value.
     let token = format!("ghp_{}", "Q".repeat(36));
     let command = format!("printf '%51190s{token}\\nTOKEN=QQQQQQQQ\\n%51194s\\n' '' ''");
-    let started = mcp.ok("job_start", json!({"command": command, "name": "log"}));
+    let started = mcp.ok("job_start", json!({"command": command, "name": format!("log\n{token}")}));
     let id = &started.split_once("Started job ").unwrap().1[..8];
     for offset in [None, Some(0), Some(51200), Some(51240)] {
         let page = mcp.ok("job_output", json!({"id": id, "wait": 30, "offset": offset}));

@@ -37,7 +37,7 @@ pub(crate) fn label(text: &str) -> String {
 }
 
 pub(crate) enum Kind {
-    Terminal(LiveTerminal),
+    Terminal(Box<LiveTerminal>),
     /// With the terminal that it reads, if it reads one.
     Monitor(Option<Arc<Live>>),
 }
@@ -117,7 +117,7 @@ impl Registry {
         kind: Kind,
     ) -> Arc<Live> {
         let (borrowed, released, terminal) = match kind {
-            Kind::Terminal(held) => (!held.owned, CancellationToken::new(), Some(held)),
+            Kind::Terminal(held) => (!held.owned, CancellationToken::new(), Some(*held)),
             Kind::Monitor(Some(source)) if source.borrowed => {
                 (true, source.released.child_token(), None)
             }

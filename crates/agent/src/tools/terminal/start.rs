@@ -70,7 +70,8 @@ impl Tool for Start {
         let hopline_workspace::Standing { place, stay, .. } = terminal.standing().await?;
         let (unread, watched) = (terminal.feed(owned).await?.into(), terminal.feed(owned).await?);
         let held = LiveTerminal { terminal, stay, unread, tail: Tail::default().into(), owned };
-        let live = session.agents.live.add(session, id, label, place.uri, Kind::Terminal(held));
+        let live =
+            session.agents.live.add(session, id, label, place.uri, Kind::Terminal(held.into()));
         // The watching is set up first, since this call may be cancelled while it waits.
         let (end_is_shown, end_was_shown) = oneshot::channel();
         let watching =
