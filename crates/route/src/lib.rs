@@ -26,4 +26,4 @@ pub use modes::TerminalModes;
 pub use process::{Ending, Exit, Output, Process, Reader, Stream, Writer};
 pub use pty::{PtyEvent, PtyInput, PtyOutput, PtyRequest, PtySize};
 pub use russh::keys;
-pub use script::{Script, call, quote, stripped, typed, words};
+pub use script::{Code, Script, call, quote, stripped, typed, words};

@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::fate::{Fate, Owner};
-use crate::sessions::{self, Code, Pool, Session, Shell, Transport, Use, Watchdog};
+use crate::sessions::{self, Pool, Session, Shell, Transport, Use, Watchdog};
 use crate::ssh::Keepalive;
-use crate::{
+use crate::{Code, 
     Ending, LinkError, Loss, Output, Process, PtyInput, PtyOutput, PtyRequest, Script, Stream,
     local,
 };
@@ -223,13 +223,13 @@ impl Link {
     }
 
     pub(crate) async fn shell(&self, purpose: Use) -> Result<Process, LinkError> {
-        Ok(self.shell_for(purpose, &[]).await?.process)
+        Ok(self.shell_for(purpose, &Code::default()).await?.process)
     }
 
-    async fn shell_for(&self, purpose: Use, code: &[u8]) -> Result<Shell, LinkError> {
+    async fn shell_for(&self, purpose: Use, code: &Code) -> Result<Shell, LinkError> {
         match &self.0 {
-            None => Ok(Shell { process: local::shell()?, known: Code::default() }),
-            Some(remote) => remote.pool.shell(purpose, code.into()).await,
+            None => Ok(Shell { process: local::shell()?, known: Arc::default() }),
+            Some(remote) => remote.pool.shell(purpose, code.clone()).await,
         }
     }
 
@@ -239,9 +239,7 @@ impl Link {
         script: impl Into<Script>,
     ) -> Result<Process, LinkError> {
         let script = script.into();
-        if script.settings.contains(&0) || script.code.contains(&0) {
-            return Err(LinkError::NulInScript);
-        }
+        script.check()?;
         let Shell { mut process, known } = self.shell_for(purpose, &script.code).await?;
         sessions::run(&mut process, &script.line(&known)?).await;
         Ok(process)

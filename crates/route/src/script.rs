@@ -16,26 +16,58 @@ pub(crate) const RUN_LINE: &str = r#"IFS= read -r hopline && eval "$hopline""#;
 /// Shell text in two parts, which run one after the other.
 ///
 /// TCP paces what follows a pause, so each kilobyte of a command costs it about a millisecond. A
-/// link therefore gives `code` to the shell that it starts next, and a later script with the same
+/// link therefore teaches `code` to the shell that it starts next, and a later script with the same
 /// `code` sends only its `settings`.
 #[derive(Clone, Default)]
 pub struct Script {
     pub settings: Vec<u8>,
-    pub code: Vec<u8>,
+    pub code: Code,
+}
+
+/// The part of a [`Script`] that seldom changes. It may be empty.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Code {
+    /// Runs before the script, or as soon as it is taught. That shell may yet be given another
+    /// script, so this only sets variables named `hopline_*`.
+    pub groundwork: Vec<u8>,
+    pub text: Vec<u8>,
 }
 
 impl<T: AsRef<[u8]> + ?Sized> From<&T> for Script {
     fn from(text: &T) -> Self {
-        Self { settings: text.as_ref().to_vec(), code: Vec::new() }
+        Self { settings: text.as_ref().to_vec(), code: Code::default() }
     }
 }
 
 impl Script {
+    /// Refuses what no shell can be given.
+    pub(crate) fn check(&self) -> Result<(), LinkError> {
+        let Self { settings, code: Code { groundwork, text } } = self;
+        [settings, groundwork, text].into_iter().try_for_each(|part| check(part))
+    }
+
     /// The line that runs this in a shell that has been taught `known`.
-    pub(crate) fn line(&self, known: &[u8]) -> Result<Vec<u8>, LinkError> {
-        let is_known = !known.is_empty() && known == self.code;
-        let code = if is_known { br#"eval "$hopline_code""# } else { &self.code[..] };
-        line(&[&self.settings, code].concat())
+    pub(crate) fn line(&self, known: &Code) -> Result<Vec<u8>, LinkError> {
+        let Self { settings, code } = self;
+        line(&match !code.is_empty() && code == known {
+            true => [settings, &br#"eval "$hopline_code""#[..]].concat(),
+            false => [&code.groundwork[..], settings, &code.text].concat(),
+        })
+    }
+}
+
+impl Code {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    /// What teaches this to a shell, when put in front of a line.
+    pub(crate) fn lesson(&self) -> Result<Vec<u8>, LinkError> {
+        if self.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (groundwork, text) = (printed(&self.groundwork)?, printed(&self.text)?);
+        Ok([b"eval \"", &groundwork[..], b"\"; hopline_code=", &text, b"; "].concat())
     }
 }
 
@@ -44,20 +76,14 @@ pub(crate) fn line(script: &[u8]) -> Result<Vec<u8>, LinkError> {
     Ok([br#"unset hopline; eval ""#, &printed(script)?[..], b"\"\n"].concat())
 }
 
-/// What teaches a shell `code`, when put in front of a line.
-pub(crate) fn lesson(code: &[u8]) -> Result<Vec<u8>, LinkError> {
-    Ok(match code {
-        [] => Vec::new(),
-        _ => [b"hopline_code=", &printed(code)?[..], b"; "].concat(),
-    })
-}
-
 /// A command substitution, in printable ASCII, that yields `text`.
 fn printed(text: &[u8]) -> Result<Vec<u8>, LinkError> {
-    if text.contains(&0) {
-        return Err(LinkError::NulInScript);
-    }
+    check(text)?;
     Ok([b"$(printf %b ", &escaped(text)[..], b")"].concat())
+}
+
+fn check(text: &[u8]) -> Result<(), LinkError> {
+    if text.contains(&0) { Err(LinkError::NulInScript) } else { Ok(()) }
 }
 
 /// A name that nothing else has, for a folder or a mark.

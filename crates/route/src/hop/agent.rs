@@ -4,9 +4,10 @@
 //! and file permission is judged by OpenSSH itself.
 
 use bstr::ByteSlice;
-use russh::keys::HashAlg;
 use russh::keys::agent::client::AgentClient;
 use russh::keys::agent::{AgentIdentity, AgentSessionBinding};
+use russh::keys::ssh_encoding::Encode;
+use russh::keys::{Algorithm, HashAlg, PublicKey};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Take};
 use zeroize::Zeroizing;
 
@@ -26,6 +27,8 @@ pub(super) struct Keyring<'a> {
     agent: Option<AgentClient<Stream>>,
     files: Option<FileAgent>,
     is_remote: bool,
+    /// A request that was signed before russh asked for it: without its signature, and with it.
+    ready: Option<(Vec<u8>, Vec<u8>)>,
 }
 
 /// `agent.sh`, which ends with its input.
@@ -57,7 +60,7 @@ impl<'a> Keyring<'a> {
                 return Err(no_sockets());
             }
         }
-        Ok(Self { destination, agent, files, is_remote })
+        Ok(Self { destination, agent, files, is_remote, ready: None })
     }
 
     /// The keys in the person's agent that it will use for this server.
@@ -70,6 +73,20 @@ impl<'a> Keyring<'a> {
             _ = agent.bind_session(binding, false).await;
         }
         agent.request_identities().await.unwrap_or_default()
+    }
+
+    /// Signs with the first key file while the server is still being asked for its methods, since on
+    /// a remote origin a signature takes a round trip. Only a key that needs no passphrase will.
+    pub async fn sign_ahead(&mut self, binding: Option<&AgentSessionBinding>) -> Option<()> {
+        let files = self.files.as_mut().filter(|_| self.is_remote)?;
+        let file = self.destination.key_files.iter().find(|file| file.is_private)?;
+        let key = file.public.as_ref()?.public_key().into_owned();
+        let hash = key.algorithm().is_rsa().then_some(HashAlg::Sha512);
+        let request = login_request(binding?, &self.destination.user, &key, hash)?;
+        files.await_states(1).await;
+        let signed = files.client.sign_request(&key.into(), hash, request.clone()).await.ok()?;
+        self.ready = Some((request, signed));
+        Some(())
     }
 
     /// `data` with its signature appended, as russh wants it. `None` if this key cannot sign.
@@ -90,6 +107,9 @@ impl<'a> Keyring<'a> {
             Holder::File(_) => return Ok(None),
         };
         let Some(agent) = agent else { return Ok(None) };
+        if let Some((_, signed)) = self.ready.take_if(|(request, _)| *request == data) {
+            return Ok(Some(signed));
+        }
         let signed = agent.sign_request(&identity, hash, data).await;
         // Past the first hop, a key that `ssh-add -h` restricts signs only host-bound requests,
         // which russh cannot make.
@@ -121,10 +141,7 @@ impl<'a> Keyring<'a> {
         let (Some(files), Some(path)) = (&mut self.files, paths.get(index)) else {
             return Ok(false);
         };
-        while files.states.len() < paths.len() {
-            let state = answer(&mut files.answers).await;
-            files.states.push(state);
-        }
+        files.await_states(paths.len()).await;
         if files.states[index] == LOADED && config.is_on("addkeystoagent") {
             files.load(index, "").await;
         }
@@ -172,12 +189,41 @@ impl FileAgent {
         Ok(Some(Self { client, requests, answers, states: Vec::new() }))
     }
 
+    /// Waits until the script has tried so many of the files.
+    async fn await_states(&mut self, count: usize) {
+        while self.states.len() < count {
+            let state = answer(&mut self.answers).await;
+            self.states.push(state);
+        }
+    }
+
     async fn load(&mut self, index: usize, passphrase: &str) {
         let passphrase = passphrase.lines().next().unwrap_or_default();
         let request = Zeroizing::new([&(index + 1).to_string(), "\n", passphrase, "\n"].concat());
         _ = self.requests.write_all(request.as_bytes()).await;
         self.states[index] = answer(&mut self.answers).await;
     }
+}
+
+/// What is signed to log in with `key`, by section 7 of RFC 4252.
+fn login_request(
+    session: &AgentSessionBinding,
+    user: &str,
+    key: &PublicKey,
+    hash: Option<HashAlg>,
+) -> Option<Vec<u8>> {
+    const USERAUTH_REQUEST: u8 = 50;
+    let mut request = Vec::new();
+    session.session_id()[..].encode(&mut request).ok()?;
+    request.push(USERAUTH_REQUEST);
+    for field in [user, "ssh-connection", "publickey"] {
+        field.encode(&mut request).ok()?;
+    }
+    request.push(true.into());
+    let algorithm = if hash.is_some() { Algorithm::Rsa { hash } } else { key.algorithm() };
+    algorithm.encode(&mut request).ok()?;
+    key.to_bytes().ok()?.encode(&mut request).ok()?;
+    Some(request)
 }
 
 fn private_paths(destination: &Destination) -> Vec<&[u8]> {

@@ -67,10 +67,11 @@ impl Authentication<'_> {
     async fn negotiate(&mut self) -> Result<(), Interruption> {
         let Destination { user, config, key_files, certificate_files, .. } = self.destination;
         let binding = self.handle.agent_session_binding().cloned();
-        let (first, agent_keys) = tokio::join!(
-            self.handle.authenticate_none(user),
-            self.keyring.agent_keys(binding.as_ref())
-        );
+        let keys = async {
+            self.keyring.sign_ahead(binding.as_ref()).await;
+            self.keyring.agent_keys(binding.as_ref()).await
+        };
+        let (first, agent_keys) = tokio::join!(self.handle.authenticate_none(user), keys);
         let only_named = config.is_on("identitiesonly");
         let candidates = identities::order(key_files, certificate_files, &agent_keys, only_named);
 

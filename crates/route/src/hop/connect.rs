@@ -57,15 +57,6 @@ impl Hop {
         Self(Box::new(Planned { origin: origin.clone(), jumps, target, fallback }))
     }
 
-    pub fn user(&self) -> &str {
-        &self.0.target.user
-    }
-
-    /// The host's name as typed.
-    pub fn host(&self) -> &str {
-        &self.0.target.alias
-    }
-
     /// Logs in. With a `pin`, any other host is refused before it is told anything. Dropping the
     /// future cancels the login and leaves nothing behind.
     pub async fn connect(

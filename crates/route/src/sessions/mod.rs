@@ -16,7 +16,7 @@ pub(crate) use budget::Use;
 pub(crate) use master::Master;
 pub(crate) use pool::Pool;
 pub(crate) use sftp::sftp;
-pub(crate) use shell::{Code, Shell, Watchdog, run};
+pub(crate) use shell::{Shell, Watchdog, run};
 
 use crate::ssh::{Channel, Connection};
 use crate::{LinkError, Process};

@@ -11,9 +11,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, sleep, sleep_until};
 
 use super::budget::{Budget, Census, Demand, Step};
-use super::{Code, Failure, Session, Shell, Transport, Use, Watchdog, shell};
-use crate::LinkError;
+use super::{Failure, Session, Shell, Transport, Use, Watchdog, shell};
 use crate::fate::Fate;
+use crate::{Code, LinkError};
 
 /// sshd frees a session only after it has handled all the packets that came with the close, so an
 /// open that follows at once is refused.
@@ -73,7 +73,7 @@ impl Pool {
             next_id: 0,
             bare_callers: VecDeque::new(),
             shell_callers: Default::default(),
-            latest: Code::default(),
+            latest: Arc::default(),
             warm: false,
             resting: false,
             pending: FuturesUnordered::new(),
@@ -107,12 +107,18 @@ impl Pool {
 
     /// A shell that knows `code`, if one is waiting.
     pub async fn shell(&self, purpose: Use, code: Code) -> Result<Shell, LinkError> {
+        self.warm();
         self.ask(code, |caller| Event::Shell(purpose, caller)).await
     }
 
     /// What `id -u` printed in the first shell. Asking for a shell shows that one can be had.
+    ///
+    /// Others start only then: their greetings would fill a new connection's TCP window, and hold up
+    /// the person's first prompt.
     pub async fn uid(&self) -> Result<Vec<u8>, LinkError> {
-        shell::dismiss(self.shell(Use::Short, Code::default()).await?.process).await;
+        let first = self.ask(Code::default(), |caller| Event::Shell(Use::Short, caller)).await?;
+        shell::dismiss(first.process).await;
+        self.warm();
         Ok(self.uid.get().cloned().unwrap_or_default())
     }
 
@@ -145,7 +151,7 @@ struct Keeper {
     /// By [`Use`].
     shell_callers: [VecDeque<Caller<Shell>>; 4],
     /// What new shells are taught.
-    latest: Code,
+    latest: Arc<Code>,
     warm: bool,
     /// A shell failed, so none is started unasked before the next heartbeat.
     resting: bool,
@@ -226,7 +232,7 @@ impl Keeper {
                     self.pending.push(started.map(move |shell| Event::Started(id, shell)).boxed());
                 }
             }
-            Step::CloseShell => drop(self.take_shell(&[], Slot::Closing)),
+            Step::CloseShell => drop(self.take_shell(&Code::default(), Slot::Closing)),
             Step::Lend(Use::Bare) => {
                 let session = self.take_bare(Slot::Lent(Use::Bare));
                 if let Some(((_, session), caller)) = session.zip(self.bare_callers.pop_front()) {
@@ -264,7 +270,7 @@ impl Keeper {
     }
 
     /// The oldest that knows `code`, or else the oldest.
-    fn take_shell(&mut self, code: &[u8], next: Slot) -> Option<Shell> {
+    fn take_shell(&mut self, code: &Code, next: Slot) -> Option<Shell> {
         let waiting = self.slots.values_mut().filter(|slot| matches!(slot, Slot::Waiting(_)));
         let slot = waiting
             .min_by_key(|slot| !matches!(slot, Slot::Waiting(shell) if *shell.known == *code))?;
@@ -282,9 +288,8 @@ impl Keeper {
                 if self.shell_callers[purpose as usize].is_empty() {
                     self.budget.hurry();
                 }
-                self.warm = true;
                 if !caller.code.is_empty() {
-                    self.latest = caller.code.clone();
+                    self.latest = Arc::new(caller.code.clone());
                 }
                 self.shell_callers[purpose as usize].push_back(caller);
             }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use super::{Code, Failure, Pool, Program, Use, run};
-use crate::{LinkError, Process, Stream, script};
+use super::{Failure, Pool, Program, Use, run};
+use crate::{Code, LinkError, Process, Stream, script};
 
 /// `SSH_FXP_VERSION`.
 const VERSION: u8 = 2;

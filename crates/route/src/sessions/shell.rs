@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
 use super::{Failure, Program, Session};
-use crate::{LinkError, Process, Reader, script};
+use crate::{Code, LinkError, Process, Reader, script};
 
 /// The command spells this with quotes, so a program that echoes its command has not greeted.
 const GREETING: &str = "hopline waits\n";
@@ -21,14 +21,11 @@ const STDERR_TIME: Duration = Duration::from_secs(2);
 /// How much is kept of what came in place of the greeting.
 const KEPT: usize = 2048;
 
-/// The `code` of a [`Script`](crate::Script). It may be empty.
-pub(crate) type Code = Arc<[u8]>;
-
 /// A shell that waits for the line of a script.
 pub(crate) struct Shell {
     pub process: Process,
     /// What it has been taught.
-    pub known: Code,
+    pub known: Arc<Code>,
 }
 
 /// What a waiting shell does when heartbeats stop. See `wait.sh`.
@@ -62,7 +59,7 @@ pub(super) async fn start(
     session: Session,
     watchdog: Watchdog,
     uid: Arc<OnceLock<Vec<u8>>>,
-    known: Code,
+    known: Arc<Code>,
 ) -> Result<Shell, Failure> {
     let greet = r#"echo "hopline" waits"#;
     let tell = if uid.get().is_none() { "echo; command -p id -u; " } else { "" };
@@ -75,7 +72,7 @@ pub(super) async fn start(
             return Err(Failure::Other("no shell answered; is a command forced?".into()));
         }
     }
-    let line = || Ok([script::lesson(&known)?, script::line(&watchdog.script())?].concat());
+    let line = || Ok([known.lesson()?, script::line(&watchdog.script())?].concat());
     run(&mut shell, &line().map_err(|error: LinkError| Failure::Other(error.to_string()))?).await;
     Ok(Shell { process: shell, known })
 }

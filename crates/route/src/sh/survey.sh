@@ -2,25 +2,29 @@
 # Prints what this host's ssh would do with these arguments, and the files that it would read, as
 # far as their names need no more than a tilde expanded. Follows files.sh and control.sh.
 # Each program takes milliseconds, so the two sides of each pipe run at the same time.
+newline='
+'
 {
     facts=$(ssh -V 2>&1 </dev/null | {
-        section uid >&3 && id -u >&3
         section machine >&3 && uname -n >&3
-        printf '%s/' "$(id -un 2>/dev/null)"
+        LC_ALL=C id 2>/dev/null
         read -r version
-        printf %s "$version"
+        printf /%s "$version"
     })
 } 3>&1
-user=${facts%%/*}
+# Such as: uid=1000(dev) gid=1000(dev)
+account=${facts#uid=} && account=${account%% gid=*} && user=
+case $account in *\(*\)) user=${account#*\(} && user=${user%\)} ;; esac
 # ssh takes the home folder from the user database, not from the environment.
 home=
 case $user in '' | *[!A-Za-z0-9._-]*) ;; *) eval "home=~$user" ;; esac
 case $home in /*) ;; *) home=$HOME ;; esac
+section uid && printf '%s\n' "${account%%\(*}"
 section user && printf '%s\n' "$user"
 section home && printf '%s\n' "$home"
 
 # Dropbear's client would skip -G and connect.
-case ${facts#*/} in
+case ${facts#*"$newline"/} in
 OpenSSH*) ;;
 Dropbear*)
     section dropbear
@@ -37,7 +41,10 @@ ssh -G -F /dev/null hopline 2>/dev/null </dev/null | {
     section config && printf '%s\n' "$config"
     section defaults && cat
     set -f
-    printf '%s\n' "$config" | while read -r name value; do
+    # `read` would take the lines a byte at a time.
+    IFS=$newline
+    for setting in $config; do
+        name=${setting%% *} value=${setting#* } IFS=' '
         case $name:$value in
         *file:\~/*) value=$home/${value#??} ;;
         esac

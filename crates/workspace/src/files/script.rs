@@ -73,7 +73,7 @@ impl<'a> Script<'a> {
     }
 
     pub fn code(mut self, source: &str) -> Self {
-        self.text.code.extend(stripped(source));
+        self.text.code.text.extend(stripped(source));
         self
     }
 

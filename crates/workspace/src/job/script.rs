@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hopline_route::{Context, LinkError, Script, quote, stripped};
+use hopline_route::{Code, Context, LinkError, Script, quote, stripped};
 
 use super::{JobError, JobId};
 
@@ -13,6 +13,7 @@ const PROCESSES: &str = include_str!("sh/processes.sh");
 const LAUNCH: &str = include_str!("sh/launch.sh");
 const FOLDER: &str = include_str!("sh/folder.sh");
 
+static WAITER: LazyLock<Vec<u8>> = LazyLock::new(|| stripped(include_str!("sh/waiter.sh")));
 static EXEC: LazyLock<Vec<u8>> =
     LazyLock::new(|| stripped(&[PROCESSES, LAUNCH, include_str!("sh/exec.sh")].concat()));
 static START: LazyLock<Vec<u8>> =
@@ -35,10 +36,10 @@ pub(super) fn exec(
     let mut settings = job(script)?;
     settings.extend(format!("mark={mark} patience={patience_secs}\n").bytes());
     // The environment is often kilobytes, and seldom changes from one job to the next.
-    let code = [&entrance(context), &EXEC[..]].concat();
-    Ok(match settings.len() + code.len() {
-        ..SHORT_JOB => (Script { settings, code }, Vec::new()),
-        _ => ("exec /bin/sh -s hopline-job".into(), whole(&[&settings, &code])?),
+    let text = [&entrance(context), &EXEC[..]].concat();
+    Ok(match settings.len() + text.len() {
+        ..SHORT_JOB => (Script { settings, code: Code { groundwork: WAITER.clone(), text } }, vec![]),
+        _ => ("exec /bin/sh -s hopline-job".into(), whole(&[&WAITER, &settings, &text])?),
     })
 }
 
@@ -50,7 +51,7 @@ pub(super) fn start(
 ) -> Result<Vec<u8>, JobError> {
     let settings =
         [format!("id={id} details=").as_bytes(), &quote(details.as_bytes()), b"\n"].concat();
-    let text = whole(&[&job(script)?, &entrance(context), &settings, &START])?;
+    let text = whole(&[&WAITER, &job(script)?, &entrance(context), &settings, &START])?;
     Ok([printer("supervisor", &text), DETACH.clone()].concat())
 }
 

@@ -52,7 +52,7 @@ impl Arrival {
     }
 
     pub fn hop(link: Link) -> Self {
-        Self::login(Approach::Made(link))
+        Self::login(Approach::Made(link, None))
     }
 
     pub fn delegated(delegation: Delegation, pin: Option<HostPin>) -> Self {
@@ -85,7 +85,9 @@ impl Arrival {
         self.boot.is_none()
     }
 
+    /// The stub's first word.
     pub fn set_origin(&mut self, environ: &[u8]) {
+        self.approach.iter_mut().for_each(Approach::hurry);
         // A host with no /proc reports nothing.
         if !environ.is_empty() && !self.is_over() {
             let variables = environ.split_str("\0").filter_map(|entry| entry.split_once_str("="));

@@ -11,6 +11,7 @@ use hopline_route::hop::{Delegation, HostPin};
 use hopline_sidecar::Sidecar;
 use hopline_vfs::{Mount, Sftp, SftpError};
 use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Mailbox;
 use super::driver::Driver;
@@ -27,10 +28,22 @@ const NOTICE_DELAY: Duration = Duration::from_secs(1);
 
 /// The way to a level's link.
 pub(super) enum Approach {
-    Made(Link),
+    /// With the check of its files, once that has begun.
+    Made(Link, Option<AbortOnDropHandle<Result<Sftp, String>>>),
     Delegated(Box<Delegation>, Option<HostPin>),
     /// With the link of the level below.
     Sidecar(Box<Sidecar>, Link),
+}
+
+impl Approach {
+    /// The server has run a command of ours, so it forces none. SFTP takes longest, and starts now.
+    pub fn hurry(&mut self) {
+        if let Self::Made(link, files @ None) = self {
+            let link = link.clone();
+            let checking = tokio::spawn(async move { check_files(&link).await });
+            *files = Some(AbortOnDropHandle::new(checking));
+        }
+    }
 }
 
 /// Whom the shell says that it runs as.
@@ -138,8 +151,16 @@ impl Proof {
         let account =
             async { account.await.map_err(|_| "its shell did not say who it is".to_owned()) };
         Ok(match approach {
-            Approach::Made(link) => {
-                (link.clone(), check(&link, async { Ok(account.await?.uid) }).await?)
+            Approach::Made(link, begun) => {
+                let files = async {
+                    match begun {
+                        Some(begun) => begun.await.map_err(|error| error.to_string())?,
+                        None => check_files(&link).await,
+                    }
+                };
+                let commands = check_commands(&link, async { Ok(account.await?.uid) });
+                let (sftp, ()) = tokio::try_join!(files, commands)?;
+                (link, sftp)
             }
             Approach::Delegated(delegation, pin) => {
                 let made = delegation.link(pin.as_ref()).await;
@@ -180,14 +201,6 @@ impl Proof {
     }
 }
 
-/// Runs a command and asks for a file, side by side.
-async fn check(
-    link: &Link,
-    uid: impl Future<Output = Result<u32, String>>,
-) -> Result<Sftp, String> {
-    Ok(tokio::try_join!(check_files(link), check_commands(link, uid))?.0)
-}
-
 async fn check_files(link: &Link) -> Result<Sftp, String> {
     // The stub has just run this file. An SFTP server that cannot see it has another root.
     let (sftp, found) = mount::probe(link, b"/bin/sh").await.map_err(|error| error.to_string())?;
@@ -202,7 +215,6 @@ async fn check_commands(
     link: &Link,
     uid: impl Future<Output = Result<u32, String>>,
 ) -> Result<(), String> {
-    link.warm();
     let reported = async { link.uid().await.map_err(|error| error.to_string()) };
     let (reported, uid) = tokio::try_join!(reported, uid)?;
     match reported.trim() {

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2034,SC2154
-# Starts a job's main process and learns how it ended.
+# Starts a job's main process and learns how it ended. Needs processes.sh and waiter.sh.
 #
 # The caller defines `script`, which prints the job's text, and `enter`, which takes on the
 # workspace's directory, environment and umask. Only the job enters; its supervisors do not.
@@ -33,13 +33,9 @@ launch() {
 # shellcheck disable=SC2016
 detached() {
     if locate setsid; then
+        [ "$hopline_waiter" != setsid ] || set -- -fw "$@"
         set -- "$found" "$@"
-        if "$found" -fwV; then
-            shift
-            set -- "$found" -fw "$@"
-        elif locate busybox && "$found" time true; then
-            set -- "$found" time -f '' "$@"
-        fi >/dev/null 2>&1
+        [ "$hopline_waiter" = busybox ] && locate busybox && set -- "$found" time -f '' "$@"
     elif locate perl; then
         set -- "$found" -MPOSIX -e 'fork or setsid, exec @ARGV; wait;
             warn "signal\n" if $? & 127; exit($? & 127 or $? >> 8)' "$@"

@@ -1,0 +1,9 @@
+# shellcheck shell=sh disable=SC2034
+# Finds what can wait for a job and tell of any signal: util-linux's setsid from 2.31, or BusyBox.
+if PATH=$PATH:/usr/bin:/bin setsid -fwV; then
+    hopline_waiter=setsid
+elif PATH=$PATH:/usr/bin:/bin busybox time true; then
+    hopline_waiter=busybox
+else
+    hopline_waiter=
+fi </dev/null >/dev/null 2>&1
