@@ -135,7 +135,8 @@ impl Host {
     pub fn user(self, shell: &str) -> User {
         let name = format!("guest{}", serial());
         // Each call has the account files to itself, until its shell exits.
-        let lock = "exec 9</etc; flock 9";
+        let lock =
+            "until mkdir /etc/lock 2>/dev/null; do sleep 0.1; done; trap 'rmdir /etc/lock' EXIT";
         let script = format!(
             "{lock}; add_user {name} \"$(which {shell})\"
              cat /home/{}/.ssh/authorized_keys 2>/dev/null | append_ssh_file {name} authorized_keys",
