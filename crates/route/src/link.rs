@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::fate::{Fate, Owner};
 use crate::sessions::{self, Pool, Session, Shell, Transport, Use, Watchdog};
 use crate::ssh::Keepalive;
-use crate::{Code, 
-    Ending, LinkError, Loss, Output, Process, PtyInput, PtyOutput, PtyRequest, Script, Stream,
-    local,
+use crate::{
+    Code, Ending, LinkError, Loss, Output, Process, PtyInput, PtyOutput, PtyRequest, Script,
+    Stream, local,
 };
 
 /// A terminal, an SFTP server and the waiting shells.

@@ -140,10 +140,6 @@ pub struct Output {
 }
 
 impl Process {
-    pub async fn wait(&self) -> Ending {
-        self.exit.wait().await
-    }
-
     /// Ends the input and collects everything. More than 64 MiB on a stream is an error.
     pub async fn output(self) -> Result<Output, LinkError> {
         drop(self.stdin);

@@ -7,8 +7,8 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use hopline_harness::{BASTION, BOOKWORM, PATIENCE};
 use hopline_route::hop::{self, Connected, Delegation, Person, Plan};
-use hopline_route::{Code, 
-    Context, Ending, Environment, Link, LinkError, LinkKind, Process, PtyEvent, PtyInput,
+use hopline_route::{
+    Code, Context, Ending, Environment, Link, LinkError, LinkKind, Process, PtyEvent, PtyInput,
     PtyOutput, PtyRequest, PtySize, Script, TerminalModes,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -138,7 +138,8 @@ async fn a_script_runs_its_own_code_whatever_its_shell_was_taught() {
         // Long runs of one word let taught shells catch up; short ones find shells that know another.
         for (round, word) in (b"aaaaaaaab'b'\\a\xff\xff\xff\xff\xff\xff").iter().enumerate() {
             let settings = format!("set -- {round}\n").into_bytes();
-            let groundwork = [b"hopline_word=", &hopline_route::quote(&[*word])[..], b"\n"].concat();
+            let groundwork =
+                [b"hopline_word=", &hopline_route::quote(&[*word])[..], b"\n"].concat();
             let code = Code { groundwork, text: br#"printf %s $1 "$hopline_word""#.into() };
             let process = link.command(Script { settings, code }).await.unwrap();
             let expected = [round.to_string().as_bytes(), &[*word]].concat();
@@ -287,7 +288,7 @@ async fn a_loss_is_on_record_before_any_stream_ends() {
         let _killer = link.command(b"kill -9 $PPID").await.unwrap();
         waiting.stdout.read_to_end(&mut Vec::new()).await.unwrap();
         assert_eq!(link.loss().unwrap().hop.split('@').nth(1), route.last().copied());
-        assert_eq!(waiting.wait().await, Ending::Lost);
+        assert_eq!(waiting.exit.wait().await, Ending::Lost);
         assert!(matches!(link.output(b"true").now_or_never(), Some(Err(LinkError::Lost(_)))));
     }
 }

@@ -24,8 +24,8 @@ impl Link {
     pub async fn login(parent: &Link, stream: Stream, with: Credentials) -> Result<Link, HopError> {
         let Credentials { user, key, host_key } = with;
         let host = parent.host().unwrap_or("localhost").to_owned();
-        // The stream is inside the parent's connection until it reaches the loopback, so a slow
-        // post-quantum exchange would protect nothing.
+        // The stream is inside the parent's connection until it reaches the loopback, so only
+        // the quick exchanges are offered: sntrup761 would cost time and protect nothing.
         let exchanges = [&[kex::MLKEM768X25519_SHA256, kex::CURVE25519], algorithms::EXTENSIONS];
         let preferred = Preferred {
             kex: exchanges.concat().into(),

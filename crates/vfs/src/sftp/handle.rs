@@ -12,12 +12,11 @@ use super::{Attrs, Changes, Entry, Sent, Sftp, SftpError};
 pub(super) struct Handle {
     sftp: Sftp,
     id: Bytes,
-    open: bool,
 }
 
 impl Handle {
     pub fn new(sftp: Sftp, id: Bytes) -> Self {
-        Self { sftp, id, open: true }
+        Self { sftp, id }
     }
 
     fn request(&self, op: Op) -> Request {
@@ -27,9 +26,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if self.open {
-            self.sftp.0.send(self.request(Op::Close), drop);
-        }
+        self.sftp.0.send(self.request(Op::Close), drop);
     }
 }
 
@@ -40,7 +37,7 @@ impl File {
         Self(handle)
     }
 
-    pub fn sftp(&self) -> &Sftp {
+    fn sftp(&self) -> &Sftp {
         &self.0.sftp
     }
 
@@ -76,12 +73,6 @@ impl File {
 
     pub fn sync(&self) -> impl Sent<()> + use<> {
         self.sftp().status(Request::extended(FSYNC).bytes(&self.0.id))
-    }
-
-    /// Unlike dropping the file, reports an error that the server had put off until now.
-    pub fn close(mut self) -> impl Sent<()> + use<> {
-        self.0.open = false;
-        self.sftp().status(self.0.request(Op::Close))
     }
 }
 

@@ -68,11 +68,6 @@ impl Sftp {
         (Self(session), opening)
     }
 
-    /// Waits for the session to end, and says why it did.
-    pub async fn closed(&self) -> SftpError {
-        self.0.closed().await
-    }
-
     pub fn is_closed(&self) -> bool {
         self.0.cause().is_some()
     }

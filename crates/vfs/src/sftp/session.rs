@@ -13,7 +13,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use parking_lot::Mutex;
 use russh_sftp::extensions::{LIMITS, LimitsExtension};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 
 use super::SftpError;
 use super::wire::{self, MAX_PACKET, Reply, Request};
@@ -27,7 +27,6 @@ type OnReply = Box<dyn FnOnce(Result<Reply, SftpError>) + Send>;
 pub struct Session {
     outgoing: mpsc::UnboundedSender<Bytes>,
     state: Mutex<State>,
-    end: watch::Sender<Option<SftpError>>,
 }
 
 struct State {
@@ -36,6 +35,8 @@ struct State {
     chunk: usize,
     round_trip: Option<Duration>,
     last_heard: Instant,
+    /// Why the session has ended.
+    cause: Option<SftpError>,
 }
 
 /// The requests of a session that has no stream yet.
@@ -76,9 +77,9 @@ impl Session {
             chunk: PORTABLE_CHUNK,
             round_trip: None,
             last_heard: Instant::now(),
+            cause: None,
         };
-        let session =
-            Arc::new(Self { outgoing, state: Mutex::new(state), end: watch::Sender::new(None) });
+        let session = Arc::new(Self { outgoing, state: Mutex::new(state) });
 
         // Version 3 is the only one that we speak, so nothing needs to wait for the answer.
         let _ = session.outgoing.send(wire::init());
@@ -104,7 +105,7 @@ impl Session {
     ) {
         let mut state = self.state.lock();
         let id = state.next_id;
-        match self.cause().map_or_else(|| request.finish(id), Err) {
+        match state.cause.clone().map_or_else(|| request.finish(id), Err) {
             Ok(packet) => {
                 state.next_id = id.wrapping_add(1);
                 state.waiting.insert(id, (Instant::now(), Box::new(on_reply)));
@@ -131,12 +132,7 @@ impl Session {
     }
 
     pub fn cause(&self) -> Option<SftpError> {
-        self.end.borrow().clone()
-    }
-
-    pub async fn closed(&self) -> SftpError {
-        let _ = self.end.subscribe().wait_for(Option::is_some).await;
-        self.cause().unwrap_or(SftpError::Closed)
+        self.state.lock().cause.clone()
     }
 
     fn deliver(&self, id: u32, reply: Reply) -> Result<(), SftpError> {
@@ -152,8 +148,10 @@ impl Session {
     }
 
     fn end(&self, cause: SftpError) {
-        self.end.send_replace(Some(cause.clone()));
-        let waiting = std::mem::take(&mut self.state.lock().waiting);
+        let mut state = self.state.lock();
+        state.cause = Some(cause.clone());
+        let waiting = std::mem::take(&mut state.waiting);
+        drop(state);
         for (_, on_reply) in waiting.into_values() {
             on_reply(Err(cause.clone()));
         }

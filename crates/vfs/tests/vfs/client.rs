@@ -79,7 +79,7 @@ async fn a_cut_fails_what_waits_and_what_comes_later() {
     wire.hears(OPEN, 1).await;
     wire.cut.cancel();
     assert_eq!(waiting.await.err(), Some(SftpError::Closed));
-    assert_eq!(sftp.closed().await, SftpError::Closed);
+    assert!(sftp.is_closed());
     assert_eq!(sftp.stat(b"/").await, Err(SftpError::Closed));
 }
 

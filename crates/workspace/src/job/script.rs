@@ -38,7 +38,9 @@ pub(super) fn exec(
     // The environment is often kilobytes, and seldom changes from one job to the next.
     let text = [&entrance(context), &EXEC[..]].concat();
     Ok(match settings.len() + text.len() {
-        ..SHORT_JOB => (Script { settings, code: Code { groundwork: WAITER.clone(), text } }, vec![]),
+        ..SHORT_JOB => {
+            (Script { settings, code: Code { groundwork: WAITER.clone(), text } }, vec![])
+        }
         _ => ("exec /bin/sh -s hopline-job".into(), whole(&[&WAITER, &settings, &text])?),
     })
 }

@@ -134,7 +134,7 @@ async fn a_job_ends_when_heartbeats_stop_though_its_pipes_are_open_and_full() {
     let (script, text) = script::exec(&context(), b"yes", "mark", 1).unwrap();
     let mut process = Link::local().command(script).await.unwrap();
     process.stdin.write_all(&text).await.unwrap();
-    assert!(process.wait().await.success());
+    assert!(process.exit.wait().await.success());
     // The streams end only if nothing of the job holds them.
     assert!(process.output().await.unwrap().stdout.starts_with(b"y\n"));
 }
