@@ -127,6 +127,22 @@ fn reconnect_asks_again_for_a_password() {
 }
 
 #[test]
+fn reconnect_can_be_typed_at_the_prompt_that_a_loss_leaves() {
+    let hopline = Hopline::new().walk(&["ssh bastion", "ssh app", "cd /usr"]);
+    let mut seat = hopline.attach();
+    // There is no such program on the bastion, and the laptop's finds the terminal busy with it.
+    for (near, far) in [(BASTION, APP), (LAPTOP, BASTION)] {
+        drop(near.reset(far));
+        await_loss(&hopline, "main");
+        seat.expect("any other command");
+        seat.enter("hopline reconnect").expect("reconnecting");
+        let back = hopline.await_status(|status| status["active"]["state"] != "unavailable");
+        assert_eq!(back["active"]["uri"], "ssh://deploy@app/usr");
+        assert_eq!(hopline.exec("uname -n"), "app");
+    }
+}
+
+#[test]
 fn reconnect_tells_another_host_key_nothing_whatever_known_hosts_says() {
     let _key = BASTION.change("ssh-keygen -qt ed25519 -N '' -f /etc/ssh/own", "rm /etc/ssh/own*");
     let sshd = BASTION.sshd("HostKey /etc/ssh/own");

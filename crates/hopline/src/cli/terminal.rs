@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use hopline_terminal::history::PlainText;
-use hopline_workspace::{ByteString, Error, INSIDE, printable};
+use hopline_workspace::{Availability, ByteString, Error, INSIDE, printable};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
@@ -100,7 +100,14 @@ impl Run {
 
 pub async fn reconnect(cli: &Cli) -> Result<u8, Error> {
     let reconnect = ops::Reconnect { terminal: cli.terminal.clone(), launch: console::launch()? };
-    cli.show(&converse(cli, &reconnect).await?.0, status::describe)
+    let (status, _) = converse(cli, &reconnect).await?;
+    // Typed in the terminal itself, this takes effect once it has ended.
+    if matches!(status.active.state, Availability::Unavailable)
+        && std::env::var_os(INSIDE).is_some()
+    {
+        return Ok(0);
+    }
+    cli.show(&status, status::describe)
 }
 
 /// Replace the terminal with a fresh local one, closing its hops and whatever runs in it

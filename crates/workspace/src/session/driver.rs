@@ -50,6 +50,9 @@ pub(super) struct Driver {
     pub prefix: bool,
     /// The mounts of a lost route, by depth, for `reconnect` to take up again.
     pub kept: BTreeMap<usize, Arc<Mount>>,
+    /// The foreground command is `hopline reconnect`, which takes effect at the next prompt.
+    pub is_asked_to_reconnect: bool,
+    credit: Arc<Semaphore>,
     pub events: mpsc::Sender<(LevelId, PtyEvent)>,
     pub chores: TaskTracker,
     /// Cancelled once the local shell has reached a prompt, or never will.
@@ -72,7 +75,7 @@ impl Driver {
     ) -> Terminal {
         let (mailbox, tasks) = mpsc::unbounded_channel();
         let (events, output) = mpsc::channel(16);
-        let (exit, exited) = watch::channel(None);
+        let exit = watch::Sender::new(None);
         let chores = TaskTracker::new();
         // Closed, `wait` returns whenever it is empty.
         chores.close();
@@ -110,8 +113,10 @@ impl Driver {
             pty: request,
             prefix: launch.env.get("HOPLINE_PROMPT_PREFIX") != Some(b"0"),
             kept: BTreeMap::new(),
+            is_asked_to_reconnect: false,
+            credit: Arc::new(Semaphore::new(INPUT_CREDIT)),
             events,
-            chores: chores.clone(),
+            chores,
             started: CancellationToken::new(),
             exit,
             stopped: false,
@@ -120,16 +125,20 @@ impl Driver {
         // Typed now, input would be echoed once by the terminal and again by the shell.
         driver.keyboard.hold();
         driver.explain_stranding();
-        let terminal = Terminal {
-            mailbox: driver.mailbox.clone(),
-            credit: Arc::new(Semaphore::new(INPUT_CREDIT)),
-            seats: driver.display.seats.clone(),
-            is_program: driver.program.is_some(),
-            exit: exited,
-            chores,
-        };
+        let terminal = driver.terminal();
         tokio::spawn(driver.drive(tasks, output));
         terminal
+    }
+
+    pub fn terminal(&self) -> Terminal {
+        Terminal {
+            mailbox: self.mailbox.clone(),
+            credit: self.credit.clone(),
+            seats: self.display.seats.clone(),
+            is_program: self.program.is_some(),
+            exit: self.exit.subscribe(),
+            chores: self.chores.clone(),
+        }
     }
 
     async fn drive(

@@ -189,13 +189,12 @@ impl Driver {
             (self.machine.is_stranded() && !self.is_retracing(), &active.loss)
         {
             let remedy = match active.place == Place::unknown() {
-                true => "Enter",
-                false => "Detach with Ctrl+] and run `hopline reconnect`, or enter",
+                true => "Enter a",
+                false => "Enter `hopline reconnect` to go back there, or any other",
             };
             let uri = active.place.uri();
-            let message = format!(
-                "{uri} is unavailable: {loss}. {remedy} a command to bring the agent here."
-            );
+            let message =
+                format!("{uri} is unavailable: {loss}. {remedy} command to bring the agent here.");
             self.say(&message);
         }
     }

@@ -123,6 +123,7 @@ impl Driver {
                 self.release_input();
                 self.tell(Event::Prompted { level: id });
                 self.run_prompted(depth);
+                self.reconnect_if_asked();
             }
             shell::Event::Other(marker) => self.handle_marker(depth, marker),
         }
@@ -180,7 +181,7 @@ impl Driver {
         if self.run_began(depth) {
             self.display.tap.line_began();
         } else if self.keyboard.person_entered() {
-            self.tell(Event::Resumed);
+            self.person_commands(depth, &command.text);
         }
         let level = &mut self.levels[depth];
         let active = self.machine.active();

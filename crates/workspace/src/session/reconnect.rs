@@ -3,6 +3,9 @@
 //! Each step is the line that was typed, run where it was typed, and held to the host key that it
 //! met then. The state machine stays stranded throughout, so no host on the way becomes Active.
 
+use std::mem;
+
+use bstr::ByteSlice;
 use hopline_route::typed;
 use tokio::sync::mpsc;
 
@@ -17,7 +20,6 @@ struct Walk {
     trail: Trail,
     /// The depth of the terminal's foreground shell.
     top: usize,
-    /// The depth to which the route is still good.
     intact: usize,
 }
 
@@ -102,6 +104,33 @@ impl Driver {
         self.services.store.set_trail(&self.name, (depth > 0).then_some(trail));
     }
 
+    /// A person's command brings the agent to them, unless it asks for the lost route.
+    ///
+    /// The text is the host's word, so it counts only where the walk would begin: a host cannot
+    /// have a hop made from another.
+    pub fn person_commands(&mut self, depth: usize, command: &[u8]) {
+        self.is_asked_to_reconnect = self.machine.is_stranded()
+            && self.intact() == depth
+            && command.fields().eq([&b"hopline"[..], b"reconnect"]);
+        if !self.is_asked_to_reconnect {
+            self.tell(Event::Resumed);
+        }
+    }
+
+    pub fn reconnect_if_asked(&mut self) {
+        if mem::take(&mut self.is_asked_to_reconnect) {
+            self.say("reconnecting");
+            let terminal = self.terminal();
+            tokio::spawn(async move {
+                // The person sees the terminal itself.
+                let (unread, _) = mpsc::channel(1);
+                if let Err(error) = terminal.reconnect(unread).await {
+                    terminal.mailbox.post(move |driver| driver.say(&error.to_string()));
+                }
+            });
+        }
+    }
+
     pub fn is_retracing(&self) -> bool {
         self.run.as_ref().is_some_and(|run| matches!(run.purpose, Purpose::Retrace { .. }))
     }
@@ -123,15 +152,15 @@ impl Driver {
 
     fn begin_walk(&mut self) -> Result<Option<Walk>, Error> {
         self.check_alive()?;
+        if self.is_asked_to_reconnect {
+            return Ok(None);
+        }
         self.tell(Event::Reconnecting);
         let trail = self.services.store.trail(&self.name).filter(|_| self.machine.is_stranded());
         if trail.as_ref().is_some_and(Trail::is_lost) {
             return Err(self.machine.active().refusal());
         }
-        let good = self.levels.iter().take_while(|level| {
-            level.on_trail && level.live_link().is_some() && !level.shell.is_unhooked()
-        });
-        let mut intact = good.count().saturating_sub(1);
+        let mut intact = self.intact();
         Ok(trail.map(|trail| {
             // An earlier attempt may have got to the end, and found it Pending.
             if intact == trail.steps.len() && !self.machine.is_eligible(self.levels[intact].id) {
@@ -139,6 +168,14 @@ impl Driver {
             }
             Walk { trail, top: self.top(), intact }
         }))
+    }
+
+    /// The depth to which the route is still good.
+    fn intact(&self) -> usize {
+        let good = self.levels.iter().take_while(|level| {
+            level.on_trail && level.live_link().is_some() && !level.shell.is_unhooked()
+        });
+        good.count().saturating_sub(1)
     }
 
     fn has_reached(&self, depth: usize, stop: &crate::Stop) -> bool {
