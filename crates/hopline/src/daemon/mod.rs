@@ -1,5 +1,7 @@
 //! The daemon: one for each data folder, on a socket that only its user can reach.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod connection;
 mod process;
 
@@ -37,7 +39,8 @@ pub struct Daemon {
 /// Runs the daemon in this process, which a client has just started.
 pub fn main(home: Home) -> Result<(), Error> {
     process::detach()?;
-    process::keep_large_buffers_apart();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    allocator::tune();
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;

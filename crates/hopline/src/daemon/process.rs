@@ -33,18 +33,6 @@ pub fn detach() -> io::Result<()> {
     Ok(setrlimit(Resource::Nofile, limit)?)
 }
 
-/// Has each large buffer mapped by itself, so that only the part in use takes memory.
-///
-/// fuser gives every mount 16 MiB of zeroes, and touches little of it. Once one such buffer has been
-/// freed, glibc by default takes the next from its heap instead, clears all of it, and keeps it.
-pub fn keep_large_buffers_apart() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for threshold in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
-        // SAFETY: this sets a number in the allocator, before there is another thread.
-        unsafe { libc::mallopt(threshold, 4 << 20) };
-    }
-}
-
 /// Gives the starting client its one line, and lets go of it.
 pub fn report(line: &str) -> io::Result<()> {
     // The client may have been interrupted; the next one finds us.
