@@ -28,6 +28,8 @@ struct Window {
     delivered: u64,
     /// When the present transfer began, and when it last sent.
     active: Option<(Instant, Instant)>,
+    /// While TCP warms up, the window triples each round trip until it has this size.
+    head_start: usize,
 }
 
 struct Flight {
@@ -37,7 +39,10 @@ struct Flight {
 }
 
 impl Window {
-    const NEW: Self = Self { size: FIRST_WINDOW, in_flight: 0, delivered: 0, active: None };
+    const WRITES: Self =
+        Self { size: FIRST_WINDOW, in_flight: 0, delivered: 0, active: None, head_start: 0 };
+    /// The server doubles its rate each round trip, and must find the requests already there.
+    const READS: Self = Self { head_start: 4 << 20, ..Self::WRITES };
 
     fn has_room(&self) -> bool {
         self.in_flight < self.size
@@ -58,7 +63,9 @@ impl Window {
         let took = (now - flight.sent).max(idle_round_trip).max(NEAR);
         let enough = (carried * allowed.div_duration_f64(took)) as usize;
         let is_warm = self.active.is_some_and(|(began, _)| now - began > WARM_UP * idle_round_trip);
-        if is_warm && took > allowed {
+        if !is_warm && self.size < self.head_start {
+            self.size += 2 * flight.bytes;
+        } else if is_warm && took > allowed {
             self.size = self.size.saturating_sub(flight.bytes / 2);
         }
         self.size = self.size.max(enough);
@@ -69,13 +76,15 @@ impl Window {
 
 pub struct Pace(watch::Sender<Window>);
 
-impl Default for Pace {
-    fn default() -> Self {
-        Self(watch::Sender::new(Window::NEW))
-    }
-}
-
 impl Pace {
+    pub fn of_reads() -> Self {
+        Self(watch::Sender::new(Window::READS))
+    }
+
+    pub fn of_writes() -> Self {
+        Self(watch::Sender::new(Window::WRITES))
+    }
+
     pub fn has_room(&self) -> bool {
         self.0.borrow().has_room()
     }
@@ -121,9 +130,13 @@ mod tests {
 
     /// Ten seconds of a sender that always has more. Returns the share of the link that the second
     /// half used, and the longest queue in it.
-    fn saturate(bytes_per_second: f64, round_trip: Duration) -> (f64, Duration) {
+    fn saturate(
+        mut window: Window,
+        bytes_per_second: f64,
+        round_trip: Duration,
+    ) -> (f64, Duration) {
         const CHUNK: usize = 16 * 1024;
-        let (mut window, mut flying, start) = (Window::NEW, VecDeque::new(), Instant::now());
+        let (mut flying, start) = (VecDeque::new(), Instant::now());
         let (mut now, mut link_free, mut carried, mut worst) = (start, start, 0, Duration::ZERO);
         while (now - start).as_secs() < 10 {
             while window.has_room() {
@@ -144,8 +157,13 @@ mod tests {
     #[test]
     fn slow_and_fast_links_are_filled_with_a_short_queue() {
         for (rate, round_trip) in [(1e6, 40), (1e7, 40), (1e8, 40), (1e8, 0)] {
-            let (used, queue) = saturate(rate, Duration::from_millis(round_trip));
-            assert!(used > 0.9 && queue < 5 * QUEUE, "{rate} B/s: {used} used, {queue:?} queued");
+            for window in [Window::READS, Window::WRITES] {
+                let (used, queue) = saturate(window, rate, Duration::from_millis(round_trip));
+                assert!(
+                    used > 0.9 && queue < 5 * QUEUE,
+                    "{rate} B/s: {used} used, {queue:?} queued"
+                );
+            }
         }
     }
 }

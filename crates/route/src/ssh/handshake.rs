@@ -23,6 +23,9 @@ const CLIENT_ID: &str = concat!("SSH-2.0-Hopline_", env!("CARGO_PKG_VERSION"));
 /// What a channel may have in flight. russh refills it when half is used, and half is about what
 /// sshd keeps on the wire under Linux's default `tcp_wmem`. More would only queue in sshd, slowly.
 const WINDOW: u32 = 6 << 20;
+/// The most data in a packet to us: as much as russh takes. sshd writes to TCP a packet at a time, and
+/// only while its send buffer is a third empty, so large packets put more on the wire.
+const PACKET: u32 = 256 << 10;
 
 /// The agent that a server may use: a socket on the host where `ssh` was typed.
 struct ForwardedAgent {
@@ -78,6 +81,7 @@ impl Handshake {
         config.client_id = SshId::Standard(CLIENT_ID.into());
         config.preferred = preferred;
         config.window_size = WINDOW;
+        config.maximum_packet_size = PACKET;
         // The window bounds data. A full queue of other messages would stall every channel.
         config.channel_buffer_size = 1 << 16;
         let handle = russh::client::connect_stream(Arc::new(config), wire, client).await?;

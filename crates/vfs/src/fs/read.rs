@@ -71,8 +71,10 @@ impl ReadAhead {
             (self.position, self.run, self.ahead) = (wanted.start, 0, 0);
         }
         let must_wait = self.at(wanted.start).is_none_or(|(_, block)| block.data.is_pending());
-        // A program that only looks at the start of a file costs no more than that.
-        if must_wait && self.run >= BLOCK as u64 {
+        // A program that only looks at the start of a file costs no more than that. One that wants
+        // the rest asks for much at once, and must not leave TCP idle as it gathers speed.
+        let starts_big = wanted.start == 0 && wanted.end > BLOCK as u64;
+        if must_wait && (self.run >= BLOCK as u64 || starts_big) {
             self.ahead = (self.ahead * 4).clamp(8 * BLOCK as u64, MAX_AHEAD);
         }
         self.run += wanted.end.saturating_sub(self.position);
