@@ -61,6 +61,61 @@ fn a_server_that_takes_only_gssapi_is_left_to_ssh() {
 }
 
 #[test]
+fn a_kerberos_login_is_followed_and_so_is_the_next_on_its_forwarded_ticket() {
+    let config = "[libdefaults]\ndefault_realm = FLEET\nforwardable = true\nrdns = false\n\
+        dns_canonicalize_hostname = false\nqualify_shortname = \"\"\ndns_lookup_kdc = false\n\
+        [realms]\nFLEET = {\nkdc = bastion\n}\n";
+    let _configs = [LAPTOP, BASTION, APP].map(|host| host.put("/etc/krb5.conf", config));
+    let _kdc = BASTION.change(
+        &format!(
+            "kdb5_util create -s -P {PASSWORD}
+             kadmin.local addprinc -pw {PASSWORD} svc
+             for host in bastion app; do
+                 kadmin.local addprinc -randkey host/$host
+                 kadmin.local ktadd -k /etc/krb5.keytab host/$host
+             done
+             krb5kdc -P /run/kdc.pid"
+        ),
+        "pkill -x krb5kdc; kdb5_util destroy -f; rm -f /etc/krb5.keytab /run/kdc.pid",
+    );
+    let _keytab = APP.put("/etc/krb5.keytab", BASTION.read("/etc/krb5.keytab"));
+    let [first, second] = [BASTION, APP].map(|host| host.sshd("GSSAPIAuthentication yes"));
+
+    let mut both = SideBySide::new();
+    both.each(&format!("export KRB5CCNAME=$PWD/$SEAT.ticket; echo {PASSWORD} | kinit svc"));
+    // svc has no key, and is asked for no password.
+    let lax = "-l svc -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null";
+    both.enter(&format!("-K {lax} {}", first.destination()), &[], "svc@bastion", DELEGATED);
+    assert!(both.hopline.exec("klist").contains("svc@FLEET"));
+    both.enter(&format!("{lax} {}", second.destination()), &[], "svc@app", DELEGATED);
+    assert_eq!(both.hopline.call(&["read", "/etc/hostname"]).ok(), "app");
+    both.leave();
+    both.leave();
+}
+
+#[test]
+fn a_job_reaches_the_display_that_was_forwarded() {
+    let (user, sshd) =
+        (BASTION.user("bash"), BASTION.sshd("X11Forwarding yes\nAddressFamily inet"));
+    let display = std::net::TcpListener::bind("127.0.0.1:6077").unwrap();
+    std::thread::spawn(move || {
+        let (mut client, _) = display.accept().unwrap();
+        std::io::Write::write_all(&mut client, b"the display").unwrap();
+        std::io::copy(&mut client, &mut std::io::sink())
+    });
+    let login = format!("DISPLAY=127.0.0.1:77 ssh -Y -l {} {}", user.name, sshd.destination());
+    let hopline = Hopline::new().walk(&[&login]);
+    // How an X client opens a connection, with the cookie that ssh made.
+    let client = r#"python3 - $(xauth list | cut -d' ' -f5) <<'END'
+import os, socket, struct, sys
+x = socket.create_connection(("127.0.0.1", 6000 + int(float(os.environ["DISPLAY"].split(":")[1]))))
+x.sendall(struct.pack("<cxHHHHxx20s", b"l", 11, 0, 18, 16, b"MIT-MAGIC-COOKIE-1") + bytes.fromhex(sys.argv[1]))
+print(x.recv(99).decode())
+END"#;
+    assert_eq!(hopline.exec(client), "the display");
+}
+
+#[test]
 fn the_persons_own_master_is_shared_and_left_running() {
     let sshd = BASTION.sshd("PasswordAuthentication yes");
     let mut both = SideBySide::new();
