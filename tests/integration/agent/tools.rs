@@ -83,6 +83,7 @@ fn output_is_bounded_and_scrubbed_and_files_are_not() {
     let text = mcp.refused("bash", json!({"command": "seq 50000; exit 3"}));
     assert_holds(&text, "48000 earlier lines are not shown.]\n48001\n");
     assert!(text.ends_with("from the start.]\n\nCommand exited with code 3"), "{text}");
+    assert_holds(&mcp.refused("bash", json!({"command": "kill -INT $$"})), "code 130 (SIGINT)");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Running a script and waiting for it: apart from the person's shell, or in it.
 
 use hopline_workspace::Error;
-use hopline_workspace::job::{self, Event, Outcome};
+use hopline_workspace::job::{self, Event, Exit, Outcome};
 use hopline_workspace::risk::{Risk, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -46,7 +46,7 @@ impl Tool for Bash {
             }
         };
         let ending = outcome.map_err(Error::from).and_then(|outcome| match outcome {
-            Outcome::Finished(exit) => Ok(exit.exit_code),
+            Outcome::Finished(exit) => Ok(exit),
             timed_out => Err(Error::new("timeout", timed_out)),
         });
         Ok(ended(call, output, ending))
@@ -91,7 +91,8 @@ impl Tool for Run {
             }
         };
         let (status, ()) = tokio::join!(running, collecting);
-        let mut reply = ended(call, output, status);
+        let mut reply =
+            ended(call, output, status.map(|exit_code| Exit { exit_code, signal: None }));
         if let Ok(now) = status::show(call, Some(call.seen()?.id.0)).await
             && now.place != call.seen().ok().map(crate::call::place)
         {
@@ -150,20 +151,26 @@ impl Output {
     }
 }
 
+/// What follows an exit code.
+pub(super) fn cause(signal: Option<&str>) -> String {
+    signal.map(|name| format!(" (SIG{name})")).unwrap_or_default()
+}
+
 /// What was printed before a failure is kept.
-fn ended(call: &Call, Output(tail, whole): Output, ending: Result<u8, Error>) -> Reply {
+fn ended(call: &Call, Output(tail, whole): Output, ending: Result<Exit, Error>) -> Reply {
     let mut reply = Reply::text(tail.last(MAX_LINES));
     if reply.text.starts_with(bound::CUT) {
         let id = call.session.transcripts.lock().keep(whole);
         reply.note(format!("[full_output with id={id} reads it from the start.]"));
     }
-    reply.details = json!({"exit_code": ending.as_ref().ok()});
+    reply.details = json!({"exit_code": ending.as_ref().ok().map(|exit| exit.exit_code)});
     match ending {
-        Ok(0) if reply.text.is_empty() => reply.note("(no output)"),
-        Ok(0) => {}
-        Ok(status) => {
-            reply.note(format!("Command exited with code {status}"));
-            reply.failure = Some(format!("exit {status}"));
+        Ok(Exit { exit_code: 0, .. }) if reply.text.is_empty() => reply.note("(no output)"),
+        Ok(Exit { exit_code: 0, .. }) => {}
+        Ok(Exit { exit_code, signal }) => {
+            let cause = cause(signal.as_deref());
+            reply.note(format!("Command exited with code {exit_code}{cause}"));
+            reply.failure = Some(format!("exit {exit_code}"));
         }
         Err(error) => {
             reply.note(crate::scrub(&error.message));

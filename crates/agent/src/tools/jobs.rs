@@ -20,7 +20,8 @@ pub(crate) fn describe(job: &Job) -> String {
     let label = status.details.name.as_ref().or(job.command.as_ref());
     let label = label.map(|label| format!(" ({})", printable(scrub(label)))).unwrap_or_default();
     let code = status.exit_code.map(|code| format!(" with code {code}")).unwrap_or_default();
-    format!("Job {}{label} on {}: {}{code}", status.id, job.place(), status.state)
+    let cause = super::command::cause(status.signal.as_deref());
+    format!("Job {}{label} on {}: {}{code}{cause}", status.id, job.place(), status.state)
 }
 
 fn job_id(text: &str) -> Result<JobId, Error> {
