@@ -70,3 +70,20 @@ fn one_terminal_leaving_takes_nothing_from_another_on_the_same_host() {
     assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "bastion");
     assert_eq!(std::fs::read(hopline.mount().join("etc/hostname")).unwrap(), b"bastion\n");
 }
+
+#[test]
+fn the_largest_packets_fit_even_when_compression_makes_them_longer() {
+    let _files = BASTION.change(
+        "cd /var/tmp; head -c 5M /dev/urandom >random; mkfifo -m 666 go",
+        "cd /var/tmp; rm -f random go sent",
+    );
+    let hopline = Hopline::new().walk(&["ssh -C bastion", "cd /var/tmp"]);
+    let reading = hopline.spawn(&["exec", "read -r _ <go; cat random; : >sent"]);
+    // sshd fills its packets only with what has had to wait for the socket.
+    wait_until("the job waits", || BASTION.runs("--norc -c exec"));
+    let cut = BASTION.cut(LAPTOP);
+    BASTION.root("echo >/var/tmp/go");
+    wait_until("sshd has it all", || BASTION.exists("/var/tmp/sent"));
+    drop(cut);
+    assert!(reading.finish().stdout == BASTION.read("/var/tmp/random"));
+}

@@ -23,9 +23,10 @@ const CLIENT_ID: &str = concat!("SSH-2.0-Hopline_", env!("CARGO_PKG_VERSION"));
 /// What a channel may have in flight. russh refills it when half is used, and half is about what
 /// sshd keeps on the wire under Linux's default `tcp_wmem`. More would only queue in sshd, slowly.
 const WINDOW: u32 = 6 << 20;
-/// The most data in a packet to us: as much as russh takes. sshd writes to TCP a packet at a time, and
-/// only while its send buffer is a third empty, so large packets put more on the wire.
-const PACKET: u32 = 256 << 10;
+/// The most data in a packet to us. sshd writes to TCP a packet at a time, and only while its send
+/// buffer is a third empty, so large packets put more on the wire. russh takes 256 KiB, and
+/// compression makes random data a little longer.
+const PACKET: u32 = 255 << 10;
 
 /// The agent that a server may use: a socket on the host where `ssh` was typed.
 struct ForwardedAgent {
