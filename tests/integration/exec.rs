@@ -19,6 +19,15 @@ fn a_job_sees_what_a_child_of_the_shell_would_and_no_more() {
 }
 
 #[test]
+fn a_shell_that_traces_keeps_its_status() {
+    let hopline = Hopline::new().walk(&["echo set -x >trace; export BASH_ENV=$PWD/trace"]);
+    for status in [0, 2] {
+        let ended = hopline.json(&["exec", &format!("exit {status}")]);
+        assert!(ended["exit_code"] == status && ended["signal"].is_null(), "{ended}");
+    }
+}
+
+#[test]
 fn a_job_runs_under_bash_whatever_the_login_shell() {
     let user = BASTION.user("zsh");
     let hopline = Hopline::new().walk(&[&format!("ssh {}", user.login())]);

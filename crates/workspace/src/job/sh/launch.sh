@@ -23,7 +23,8 @@ launch() {
     else
         set -- 'hopline=$(command -p cat)' sh /bin/sh
     fi
-    stub="echo pid \$\$ >&2; $1; "'exec 2>&5 5>&- </dev/null; eval "$hopline"' name=$2
+    # Stderr is the job's before `pid` is said: a shell that traces must not add to the report.
+    stub='exec 6>&2 2>&5 5>&-; echo pid $$ >&6; '"$1"'; exec 6>&- </dev/null; eval "$hopline"' name=$2
     shift 2
     script | detached "$@" -c "$stub" "$name"
     echo "status $?"
