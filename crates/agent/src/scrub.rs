@@ -50,8 +50,13 @@ pub fn scrub(text: &str) -> String {
 
 /// Scrubs a part of `text`, also of the secrets that reach into it from either side.
 pub(crate) fn scrub_part(text: &str, part: Range<usize>) -> String {
+    hide(text, part, &secrets(text))
+}
+
+fn hide(text: &str, part: Range<usize>, secrets: &[Range<usize>]) -> String {
     let (mut scrubbed, mut at) = (String::new(), part.start);
-    for secret in secrets(text) {
+    let later = &secrets[secrets.partition_point(|secret| secret.end <= part.start)..];
+    for secret in later.iter().take_while(|secret| secret.start < part.end) {
         let (start, end) = (secret.start.max(part.start), secret.end.min(part.end));
         if start < end {
             scrubbed += &text[at..start];
@@ -82,6 +87,17 @@ impl Context {
     /// Scrubs the text that follows.
     pub fn scrub(&self, text: &str) -> String {
         scrub_part(&format!("{}{text}", self.0), self.0.len()..self.0.len() + text.len())
+    }
+
+    /// Scrubs each of the pieces that follow, in one search.
+    pub fn scrub_each(&self, pieces: &[String]) -> Vec<String> {
+        let text = format!("{}{}", self.0, pieces.concat());
+        let (secrets, mut end) = (secrets(&text), self.0.len());
+        let scrub = |piece: &String| {
+            end += piece.len();
+            hide(&text, end - piece.len()..end, &secrets)
+        };
+        pieces.iter().map(scrub).collect()
     }
 }
 

@@ -18,6 +18,8 @@ use crate::scrub::{self, scrub};
 const MAX_LINE: usize = 16 << 10;
 const MAX_POLLED: usize = 4 << 20;
 const EVENT_LINES: usize = 20;
+/// A flood is searched for secrets this many lines at a time, and other tasks run in between.
+const LINES_AT_ONCE: usize = 1024;
 
 /// Tells whether the monitor goes on. `event` must be scrubbed.
 fn fire(live: &Live, triggers: &mut Triggers, event: &str) -> bool {
@@ -35,12 +37,14 @@ fn fire(live: &Live, triggers: &mut Triggers, event: &str) -> bool {
 pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
     let (mut line, mut due) = (Vec::new(), None::<Instant>);
     let mut before = scrub::Context::default();
-    let mut offer = |triggers: &mut Triggers, line: &[u8], is_finished: bool| {
-        let text = PlainText::render(line);
-        let goes_on = !triggers.matches(text.trim_end())
-            || fire(&live, triggers, before.scrub(&text).trim_end());
-        if is_finished {
-            before.push(&text);
+    let mut offer = |triggers: &mut Triggers, lines: &[Vec<u8>], are_finished: bool| {
+        let texts: Vec<_> = lines.iter().map(|line| PlainText::render(line)).collect();
+        let matches: Vec<_> = texts.iter().map(|text| triggers.matches(text.trim_end())).collect();
+        let goes_on = !matches.contains(&true)
+            || (before.scrub_each(&texts).iter().zip(matches))
+                .all(|(event, matches)| !matches || fire(&live, triggers, event.trim_end()));
+        if are_finished {
+            before.push(&texts.concat());
         }
         goes_on
     };
@@ -52,25 +56,30 @@ pub async fn stream(live: Arc<Live>, mut feed: Feed, mut triggers: Triggers) {
         let bytes = match more {
             Some(Some(bytes)) => bytes,
             Some(None) => break,
-            None if offer(&mut triggers, &line, false) => {
+            None if offer(&mut triggers, std::slice::from_ref(&line), false) => {
                 due = None;
                 continue;
             }
             None => return,
         };
+        let mut lines = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             line.extend(piece);
             if piece.ends_with(b"\n") || line.len() > MAX_LINE {
                 due = None;
-                if !offer(&mut triggers, &std::mem::take(&mut line), true) {
-                    return;
-                }
+                lines.push(std::mem::take(&mut line));
             } else if !triggers.matches("") {
                 due.get_or_insert_with(|| Instant::now() + triggers.patience());
             }
         }
+        for some in lines.chunks(LINES_AT_ONCE) {
+            if !offer(&mut triggers, some, true) {
+                return;
+            }
+            tokio::task::yield_now().await;
+        }
     }
-    if line.is_empty() || offer(&mut triggers, &line, true) {
+    if line.is_empty() || offer(&mut triggers, &[line], true) {
         live.log("its terminal has ended");
     }
 }
