@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use hopline_terminal::history::PlainText;
-use hopline_workspace::{Availability, ByteString, Error, INSIDE, printable};
+use hopline_workspace::{ByteString, Error, INSIDE, printable};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::AbortOnDropHandle;
@@ -100,14 +100,12 @@ impl Run {
 
 pub async fn reconnect(cli: &Cli) -> Result<u8, Error> {
     let reconnect = ops::Reconnect { terminal: cli.terminal.clone(), launch: console::launch()? };
-    let (status, _) = converse(cli, &reconnect).await?;
-    // Typed in the terminal itself, this takes effect once it has ended.
-    if matches!(status.active.state, Availability::Unavailable)
-        && std::env::var_os(INSIDE).is_some()
-    {
-        return Ok(0);
+    let is_inside = std::env::var_os(INSIDE).is_some_and(|name| name == *cli.terminal);
+    match converse(cli, &reconnect).await {
+        // Typed in the terminal itself, this takes effect once it has ended.
+        Err(error) if is_inside && error.code == Error::BUSY => Ok(0),
+        answer => cli.show(&answer?.0, status::describe),
     }
-    cli.show(&status, status::describe)
 }
 
 /// Replace the terminal with a fresh local one, closing its hops and whatever runs in it

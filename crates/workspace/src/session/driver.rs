@@ -50,8 +50,8 @@ pub(super) struct Driver {
     pub prefix: bool,
     /// The mounts of a lost route, by depth, for `reconnect` to take up again.
     pub kept: BTreeMap<usize, Arc<Mount>>,
-    /// The foreground command is `hopline reconnect`, which takes effect at the next prompt.
-    pub is_asked_to_reconnect: bool,
+    /// The shell whose command is `hopline reconnect`, which takes effect at its next prompt.
+    pub asks_to_reconnect: Option<LevelId>,
     credit: Arc<Semaphore>,
     pub events: mpsc::Sender<(LevelId, PtyEvent)>,
     pub chores: TaskTracker,
@@ -113,7 +113,7 @@ impl Driver {
             pty: request,
             prefix: launch.env.get("HOPLINE_PROMPT_PREFIX") != Some(b"0"),
             kept: BTreeMap::new(),
-            is_asked_to_reconnect: false,
+            asks_to_reconnect: None,
             credit: Arc::new(Semaphore::new(INPUT_CREDIT)),
             events,
             chores,

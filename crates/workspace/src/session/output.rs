@@ -123,7 +123,7 @@ impl Driver {
                 self.release_input();
                 self.tell(Event::Prompted { level: id });
                 self.run_prompted(depth);
-                self.reconnect_if_asked();
+                self.reconnect_if_asked(id);
             }
             shell::Event::Other(marker) => self.handle_marker(depth, marker),
         }

@@ -3,8 +3,6 @@
 //! Each step is the line that was typed, run where it was typed, and held to the host key that it
 //! met then. The state machine stays stranded throughout, so no host on the way becomes Active.
 
-use std::mem;
-
 use bstr::ByteSlice;
 use hopline_route::typed;
 use tokio::sync::mpsc;
@@ -12,7 +10,7 @@ use tokio::sync::mpsc;
 use super::Terminal;
 use super::driver::Driver;
 use super::run::Purpose;
-use crate::machine::Event;
+use crate::machine::{Event, LevelId};
 use crate::store::{Step, Trail};
 use crate::{Error, printable};
 
@@ -20,17 +18,18 @@ struct Walk {
     trail: Trail,
     /// The depth of the terminal's foreground shell.
     top: usize,
+    /// The depth to which the route is still good.
     intact: usize,
 }
 
 impl Terminal {
     /// Makes the Active Workspace available again. What the terminal prints goes to `sink`.
     pub async fn reconnect(&self, sink: mpsc::Sender<Vec<u8>>) -> Result<(), Error> {
-        let sink = &sink;
-        let Some(Walk { trail, top, intact }) = self.mailbox.call(Driver::begin_walk).await??
-        else {
-            return Ok(());
-        };
+        self.walk(self.mailbox.call(Driver::begin_walk).await??, &sink).await
+    }
+
+    async fn walk(&self, walk: Option<Walk>, sink: &mpsc::Sender<Vec<u8>>) -> Result<(), Error> {
+        let Some(Walk { trail, top, intact }) = walk else { return Ok(()) };
         for depth in (intact + 1..=top).rev() {
             let left = self.retrace(depth, b"exit".to_vec(), sink).await;
             // A shell whose link is lost may end by itself meanwhile, which is as good.
@@ -105,30 +104,34 @@ impl Driver {
     }
 
     /// A person's command brings the agent to them, unless it asks for the lost route.
-    ///
-    /// The text is the host's word, so it counts only where the walk would begin: a host cannot
-    /// have a hop made from another.
     pub fn person_commands(&mut self, depth: usize, command: &[u8]) {
-        self.is_asked_to_reconnect = self.machine.is_stranded()
-            && self.intact() == depth
-            && command.fields().eq([&b"hopline"[..], b"reconnect"]);
-        if !self.is_asked_to_reconnect {
+        let asks =
+            self.machine.is_stranded() && command.fields().eq([&b"hopline"[..], b"reconnect"]);
+        self.asks_to_reconnect = asks.then_some(self.levels[depth].id);
+        if !asks {
             self.tell(Event::Resumed);
         }
     }
 
-    pub fn reconnect_if_asked(&mut self) {
-        if mem::take(&mut self.is_asked_to_reconnect) {
-            self.say("reconnecting");
-            let terminal = self.terminal();
-            tokio::spawn(async move {
-                // The person sees the terminal itself.
-                let (unread, _) = mpsc::channel(1);
-                if let Err(error) = terminal.reconnect(unread).await {
-                    terminal.mailbox.post(move |driver| driver.say(&error.to_string()));
-                }
-            });
+    /// The shell of `prompted` is at its prompt.
+    pub fn reconnect_if_asked(&mut self, prompted: LevelId) {
+        if self.asks_to_reconnect.take() != Some(prompted) {
+            return;
         }
+        let walk = self.begin_walk();
+        // The command's text is its host's word, and a host may not have a hop made from another.
+        if matches!(&walk, Ok(Some(walk)) if Some(walk.intact) != self.depth(prompted)) {
+            return self.say("to reconnect from here, detach with Ctrl+] and run that again");
+        }
+        self.say("reconnecting");
+        let terminal = self.terminal();
+        tokio::spawn(async move {
+            // The person sees the terminal itself.
+            let (unread, _) = mpsc::channel(1);
+            if let Err(error) = async { terminal.walk(walk?, &unread).await }.await {
+                terminal.mailbox.post(move |driver| driver.say(&error.to_string()));
+            }
+        });
     }
 
     pub fn is_retracing(&self) -> bool {
@@ -152,15 +155,18 @@ impl Driver {
 
     fn begin_walk(&mut self) -> Result<Option<Walk>, Error> {
         self.check_alive()?;
-        if self.is_asked_to_reconnect {
-            return Ok(None);
+        if self.asks_to_reconnect.is_some() {
+            return Err(Error::new(Error::BUSY, "the terminal is about to reconnect by itself"));
         }
         self.tell(Event::Reconnecting);
         let trail = self.services.store.trail(&self.name).filter(|_| self.machine.is_stranded());
         if trail.as_ref().is_some_and(Trail::is_lost) {
             return Err(self.machine.active().refusal());
         }
-        let mut intact = self.intact();
+        let good = self.levels.iter().take_while(|level| {
+            level.on_trail && level.live_link().is_some() && !level.shell.is_unhooked()
+        });
+        let mut intact = good.count().saturating_sub(1);
         Ok(trail.map(|trail| {
             // An earlier attempt may have got to the end, and found it Pending.
             if intact == trail.steps.len() && !self.machine.is_eligible(self.levels[intact].id) {
@@ -168,14 +174,6 @@ impl Driver {
             }
             Walk { trail, top: self.top(), intact }
         }))
-    }
-
-    /// The depth to which the route is still good.
-    fn intact(&self) -> usize {
-        let good = self.levels.iter().take_while(|level| {
-            level.on_trail && level.live_link().is_some() && !level.shell.is_unhooked()
-        });
-        good.count().saturating_sub(1)
     }
 
     fn has_reached(&self, depth: usize, stop: &crate::Stop) -> bool {
