@@ -2,29 +2,27 @@
 # Prints what this host's ssh would do with these arguments, and the files that it would read, as
 # far as their names need no more than a tilde expanded. Follows files.sh and control.sh.
 # Each program takes milliseconds, so the two sides of each pipe run at the same time.
-newline='
-'
 {
     facts=$(ssh -V 2>&1 </dev/null | {
+        section uid >&3 && id -u >&3
         section machine >&3 && uname -n >&3
-        LC_ALL=C id 2>/dev/null
+        id -un 2>/dev/null
         read -r version
         printf /%s "$version"
     })
 } 3>&1
-# Such as: uid=1000(dev) gid=1000(dev)
-account=${facts#uid=} && account=${account%% gid=*} && user=
-case $account in *\(*\)) user=${account#*\(} && user=${user%\)} ;; esac
+newline='
+'
+user=${facts%%/*} && user=${user%"$newline"}
 # ssh takes the home folder from the user database, not from the environment.
 home=
 case $user in '' | *[!A-Za-z0-9._-]*) ;; *) eval "home=~$user" ;; esac
 case $home in /*) ;; *) home=$HOME ;; esac
-section uid && printf '%s\n' "${account%%\(*}"
 section user && printf '%s\n' "$user"
 section home && printf '%s\n' "$home"
 
 # Dropbear's client would skip -G and connect.
-case ${facts#*"$newline"/} in
+case ${facts#*/} in
 OpenSSH*) ;;
 Dropbear*)
     section dropbear
