@@ -22,7 +22,12 @@ pub fn words(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
 /// Words as a person would type them: quoted only where they need it, in fish as in a POSIX shell.
 pub fn typed(words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_./@:,+".contains(byte);
-    let spell = |word: &[u8]| match !word.is_empty() && word.iter().all(is_plain) {
+    // At the start of a word, zsh expands `=` and fish `%`.
+    let is_bare = |word: &[u8]| {
+        word.first().is_some_and(is_plain)
+            && word.iter().all(|byte| is_plain(byte) || b"=%".contains(byte))
+    };
+    let spell = |word: &[u8]| match is_bare(word) {
         true => word.to_vec(),
         // fish reads a backslash inside quotes in its own way.
         false => word.split(|byte| *byte == b'\\').map(quote).collect::<Vec<_>>().join(&br"\\"[..]),
