@@ -5,7 +5,8 @@
 
 use std::time::Instant;
 
-use super::{Fetch, may_fetch};
+use super::Fetch;
+use super::files::may_fetch;
 use crate::cache::Cache;
 use crate::path::RemotePath;
 use crate::sftp::Attrs;

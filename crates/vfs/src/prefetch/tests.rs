@@ -1,4 +1,6 @@
+use super::files::may_fetch;
 use super::*;
+use crate::cache::FRESH;
 
 const FILE: Attrs = Attrs { size: 10, uid: 1, gid: 1, mode: 0o100_644, atime: 0, mtime: 0 };
 const FOLDER: Attrs = Attrs { mode: 0o040_755, ..FILE };
