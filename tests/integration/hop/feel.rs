@@ -158,3 +158,14 @@ fn a_chain_of_eight_hops_works_and_unwinds() {
     drop(user);
     baseline.assert_restored();
 }
+
+#[test]
+fn a_host_where_nothing_can_be_written_is_followed() {
+    let user = BASTION.user("bash");
+    user.sh("chmod -R a-w ~");
+    let _disks = ["/tmp", "/var/tmp", "/dev/shm"].map(|folder| BASTION.disk(folder, "ro"));
+    let hopline = Hopline::new().walk(&[&format!("ssh {}", user.login())]);
+    assert_eq!(hopline.exec("id -un"), user.name);
+    assert_eq!(hopline.call(&["read", "/etc/hostname"]).ok(), "bastion");
+    assert_eq!(hopline.run("uname -n"), "bastion");
+}

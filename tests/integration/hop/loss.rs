@@ -200,3 +200,11 @@ fn a_line_that_mentions_exit_does_not_make_a_loss_an_exit() {
     line.finish().exits(125);
     assert_everything_is_refused(&hopline, "ops@bastion");
 }
+
+#[test]
+fn reset_keeps_the_old_terminal_if_the_new_one_does_not_start() {
+    let hopline = Hopline::new().dotfile(".bashrc", "[ ! -e ~/broken ] || exit 3\n");
+    let hopline = hopline.walk(&["touch ~/broken", "ssh bastion"]);
+    assert_ne!(hopline.call(&["reset", "--yes"]).status, 0);
+    assert_eq!(hopline.run("uname -n"), "bastion");
+}
