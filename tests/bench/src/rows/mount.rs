@@ -49,7 +49,14 @@ fn git_status(place: &Place) -> Figures {
 }
 
 fn large_read(place: &Place) -> Figures {
-    reading(place, Load::Bulk, "bulk", "cat bulk | cksum", "")
+    let figures = reading(place, Load::Bulk, "bulk", "cat bulk | cksum", "");
+    // What one new connection can carry, with no file system and no login in the way.
+    let bare = |_| {
+        let master = place.master();
+        let script = format!("{} cat bulk | cksum", master.prefix());
+        printing(program("sh", &["-c", &script]), &place.remote("cat bulk | cksum"))
+    };
+    Figures { others: place.peers(|| vec![sample("ControlMaster cat", 3, bare)]), ..figures }
 }
 
 fn copy_in(place: &Place) -> Figures {
