@@ -42,7 +42,10 @@ all_running() {
 
 fleet_down() {
     rm -f "$FLEET_STAMP"
-    fleet_compose down --volumes --remove-orphans --timeout 0
+    (fleet_compose down --volumes --remove-orphans --timeout 0) && return
+    # Docker can lose count of a network's members, and then keeps it. Such a network serves again.
+    [[ -z $(containers --all) ]] || return
+    docker volume ls -q --filter "label=com.docker.compose.project=$project" | xargs -r docker volume rm >/dev/null
 }
 
 await_doors() {
