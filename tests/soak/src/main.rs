@@ -31,6 +31,8 @@ use route::{HOSTS, ODD_FOLDER};
 
 /// Longer than the longest cut, the keepalives and TCP's retries together.
 const HANG: Duration = Duration::from_secs(90);
+/// A little more than the daemon waits between trimmings of its heap.
+const TRIM_TIME: Duration = Duration::from_secs(16);
 const LONGEST_ROUND: Duration = Duration::from_secs(180);
 
 /// The options are described by `scripts/soak --help`.
@@ -85,7 +87,6 @@ impl Soak {
         let mut people: Vec<_> = (0..terminals + terminals.div_ceil(10))
             .map(|number| Person::new(self, number, number >= terminals, &mut random))
             .collect();
-        people[..terminals as usize].iter().for_each(Person::fill_buffers);
         let at_rest = Baseline::take(&HOSTS);
         let daemon = self.measured.daemon().expect("a running daemon");
 
@@ -109,6 +110,9 @@ impl Soak {
             if self.measured.daemon() != Some(daemon) {
                 return self.report.fail(Check::Failure, "the daemon has died");
             }
+            // Rounds compare only with every scrollback full, and free memory given back.
+            people[..terminals as usize].iter().for_each(Person::fill_buffers);
+            thread::sleep(TRIM_TIME);
             usage.push(Usage::of(daemon));
             self.report.round(round, usage[usage.len() - 1], daemon);
         }
