@@ -79,6 +79,7 @@ fn a_kerberos_login_is_followed_and_so_is_the_next_on_its_forwarded_ticket() {
         "pkill -x krb5kdc; kdb5_util destroy -f; rm -f /etc/krb5.keytab /run/kdc.pid",
     );
     let _keytab = APP.put("/etc/krb5.keytab", BASTION.read("/etc/krb5.keytab"));
+    let _caches = [BASTION, APP].map(|host| host.change("true", "rm -f /var/tmp/krb5_*"));
     let [first, second] = [BASTION, APP].map(|host| host.sshd("GSSAPIAuthentication yes"));
 
     let mut both = SideBySide::new();
