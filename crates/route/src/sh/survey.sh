@@ -2,15 +2,11 @@
 # Prints what this host's ssh would do with these arguments, and the files that it would read, as
 # far as their names need no more than a tilde expanded. Follows files.sh and control.sh.
 # Each program takes milliseconds, so the two sides of each pipe run at the same time.
-{
-    facts=$(ssh -V 2>&1 </dev/null | {
-        section uid >&3 && id -u >&3
-        section machine >&3 && uname -n >&3
-        id -un 2>/dev/null
-        read -r version
-        printf /%s "$version"
-    })
-} 3>&1
+facts=$(ssh -V 2>&1 </dev/null | {
+    id -un 2>/dev/null
+    read -r version
+    printf /%s "$version"
+})
 newline='
 '
 user=${facts%%/*} && user=${user%"$newline"}
@@ -38,6 +34,8 @@ ssh -G -F /dev/null hopline 2>/dev/null </dev/null | {
     { config=$(ssh -G "$@" 2>&3 3>&- </dev/null) || exit 255; } 3>&1
     section config && printf '%s\n' "$config"
     section defaults && cat
+    # These are needed only for tokens.
+    case $config in *%*) section uid && id -u && section machine && uname -n ;; esac
     set -f
     # `read` would take the lines a byte at a time.
     IFS=$newline
