@@ -36,6 +36,7 @@ fn a_copy_merges_into_what_is_there_or_changes_nothing() {
         assert_eq!(place.refusal(&["cp", "-r", "from/.", "to"]), "conflict");
         place.there("rmdir to/g; echo >from/secret; chmod 0 from/secret");
         assert_eq!(place.refusal(&["cp", "-r", "from/.", "to"]), "permission_denied");
+        place.call(&["cp", "-r", "from/.", "to"]).refused("secret");
         place.there("rm -f from/secret; mkdir big; seq 400000 >big/f");
         assert_eq!(place.refusal(&["cp", "-r", "big", "small"]), "no_space");
         assert_eq!(place.there("cat to/d/f; ls -A small"), "old");
@@ -95,4 +96,21 @@ fn with_one_session_to_spare_tools_queue_and_none_hangs() {
     place.there("truncate -s 1G large");
     place.call(&["cp", "large", "g"]).refused("MaxSessions");
     assert_eq!(place.call(&["read", "g"]).ok(), "1");
+}
+
+#[test]
+fn a_target_that_was_meant_for_another_machine_is_refused() {
+    let hopline = Hopline::new().dotfile(".bashrc", "").walk(&["ssh bastion"]);
+    let place = Place::enter(&hopline, BASTION, "ops");
+    place.there("echo log >log");
+    let here = place.cwd().display().to_string();
+    for target in ["~/", "~/logs/", "$PWD", "$PWD/log"] {
+        place.sh(&format!("hopline cp log {target}")).refused("write file:///");
+    }
+    assert_eq!(place.refusal(&["cp", "log", "bastion:/tmp/"]), "invalid_path");
+    assert_eq!(place.there(&format!("ls; ls -d {here} 2>/dev/null || :")), "log\nsmall");
+
+    place.call(&["cp", "log", "./bastion:"]).ok();
+    place.sh(&format!("cd /var/tmp; hopline cp log {FOLDER}/new/")).ok();
+    assert_eq!(place.there("cat bastion: new/log"), "log\nlog");
 }

@@ -36,7 +36,9 @@ pub enum PathError {
     Empty,
     #[error("a path cannot hold a NUL byte")]
     Nul,
-    #[error("{0}: the only URIs are file:///PATH and ssh://USER@HOST/PATH")]
+    #[error(
+        "{0}: the only URIs are file:///PATH and ssh://USER@HOST/PATH; a local file here is file://$PWD/NAME"
+    )]
     BadUri(String),
     #[error("{uri} is not in the Active Workspace, which is {active}; go there in the terminal")]
     Elsewhere { uri: String, active: String },

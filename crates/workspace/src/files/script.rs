@@ -227,7 +227,11 @@ impl Running {
 }
 
 fn failure(path: String, ending: &Ending, mut complaints: Vec<String>) -> FileError {
-    let known = complaints.iter().rev().find_map(|line| system_error(line));
+    let known = complaints.iter().rev().find_map(|line| {
+        // In a tree, only tar knows which file it was.
+        let entry = line.strip_prefix("tar: ").and_then(|line| line.rsplit_once(": "));
+        Some((system_error(line)?, entry.map(|(entry, _)| printable(entry))))
+    });
     let last = complaints.pop();
     match (ending, known) {
         (Ending::Status(IS_A_FOLDER), _) => FileError::IsAFolder(path),
@@ -239,7 +243,11 @@ fn failure(path: String, ending: &Ending, mut complaints: Vec<String>) -> FileEr
             FileError::Damaged { path, backup: last.unwrap_or_default() }
         }
         // The shell's statuses for a utility that it cannot run are about that, not about the file.
-        (Ending::Status(..126), Some((code, reason))) => FileError::System { path, code, reason },
+        (Ending::Status(..126), Some(((code, reason), entry))) => {
+            let entry = entry.filter(|_| code == "permission_denied");
+            let path = entry.map(|entry| format!("{path}: {entry}")).unwrap_or(path);
+            FileError::System { path, code, reason }
+        }
         _ => {
             // The very last line may only say that there were errors.
             let lines: Vec<_> = complaints.pop().into_iter().chain(last).collect();

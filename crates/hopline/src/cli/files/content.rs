@@ -11,8 +11,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{examples, print_lines, readable, subject, warn};
-use crate::cli::{Cli, Pin, console, print};
+use super::{examples, print_lines, readable, slips, subject, warn};
+use crate::cli::{Cli, Pin, console, note, print};
 use crate::client::Received;
 use crate::ops::files as ops;
 use crate::wire;
@@ -114,6 +114,9 @@ impl Write {
             if_version: self.held.if_version.map(Version),
             versioned: cli.json,
         };
+        if io::stdin().is_terminal() {
+            note("type the content; Ctrl+D writes it, and Ctrl+C leaves the file as it is");
+        }
         let mut exchange = cli.client().await?.start(&write).await?;
         let sender = exchange.sender();
         let sending = async {
@@ -238,6 +241,7 @@ pub struct Cp {
 
 impl Cp {
     pub(super) async fn run(self, cli: &Cli) -> Result<u8, Error> {
+        slips::check_target(cli, &self.pin, &self.to).await?;
         let subject = subject(cli, &self.pin, self.from);
         let copy = ops::Cp { subject, to: self.to.into(), recursive: self.recursive };
         let mut exchange = cli.client().await?.start(&copy).await?;

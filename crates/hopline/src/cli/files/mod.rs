@@ -4,6 +4,7 @@
 
 mod content;
 mod listing;
+mod slips;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
