@@ -47,3 +47,17 @@ fn a_shell_is_tried_and_not_judged_by_its_name() {
     assert!(verdict("/bin/sh").starts_with("no  shell       sh is not a shell that is followed"));
     assert!(verdict("/opt/bash").starts_with("no  shell       there is no /opt/bash"));
 }
+
+#[test]
+fn the_policy_is_named_with_where_it_comes_from() {
+    let hopline = Hopline::new().walk(&["ssh bastion", "sudo -i"]);
+    let says = |text| assert!(hopline.call(&["doctor"]).ok().contains(text), "{text}");
+    says("read-only, by default");
+    for (route, expected) in
+        [("root@bastion", "read-only, since no rule"), ("** > root@bastion", "ask, by rule 1")]
+    {
+        let rule = format!("[[route]]\nmatch = '{route}'\npolicy = 'ask'");
+        std::fs::write(hopline.home().join("config.toml"), rule).expect("a config file");
+        says(expected);
+    }
+}

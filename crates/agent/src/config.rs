@@ -129,11 +129,30 @@ impl Config {
     /// The first rule that matches the whole route decides. `privileged` is a remote root or a
     /// switched user.
     pub fn policy(&self, route: &[String], privileged: bool) -> Policy {
-        match self.routes.iter().find(|rule| matches(&rule.pattern.0, route)) {
-            Some(rule) => rule.policy,
+        match self.rule(route) {
+            Some(index) => self.routes[index].policy,
             None if privileged => Policy::ReadOnly,
             None => Policy::Guarded,
         }
+    }
+
+    fn rule(&self, route: &[String]) -> Option<usize> {
+        self.routes.iter().position(|rule| matches(&rule.pattern.0, route))
+    }
+
+    /// The policy of a route, and where it comes from.
+    pub fn explain(&self, route: &[String], privileged: bool) -> String {
+        let (name, waiting) = match self.policy(route, privileged) {
+            Policy::Ask => ("ask", "all of an agent's steps"),
+            Policy::ReadOnly => ("read-only", "an agent's changes"),
+            Policy::Guarded => ("guarded", "an agent's destructive steps"),
+        };
+        let source = match self.rule(route) {
+            Some(index) => format!("by rule {}", index + 1),
+            None if self.routes.is_empty() => "by default".to_owned(),
+            None => "since no rule matches the whole route".to_owned(),
+        };
+        format!("{name}, {source}: {waiting} wait for you")
     }
 }
 

@@ -30,6 +30,10 @@ impl Operation for Examine {
             "workspace",
             workspace.as_ref().map(|workspace| workspace.place.uri()),
         ));
+        if let (Ok(config), Ok(workspace)) = (daemon.agents.config(), &workspace) {
+            let policy = config.explain(&workspace.place.labels(), workspace.privileged);
+            findings.push(Finding::new("policy", Ok::<_, &str>(policy)));
+        }
         if let Some(pending) =
             daemon.terminals.status(&self.terminal).await.ok().and_then(|status| status.pending)
         {
