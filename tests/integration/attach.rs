@@ -173,3 +173,21 @@ fn attaching_after_tmux_has_run_types_no_junk() {
 fn the_end_of_the_shell_detaches_with_its_status() {
     assert_eq!(attach(&hopline()).enter("exit 4").finish(), 4);
 }
+
+#[test]
+fn a_window_is_told_that_its_terminal_has_ended() {
+    let hopline = hopline();
+    let mut person = attach(&hopline);
+    hopline.call(&["reset", "--yes"]).ok();
+    person.expect("\n[terminal main has ended]");
+}
+
+#[test]
+fn a_person_is_told_when_run_starts_a_terminal() {
+    let hopline = hopline();
+    for is_new in [true, false] {
+        let mut person = Pty::spawn(hopline.command(&["-t", "db", "run", "true"]));
+        assert_eq!(person.finish(), 0);
+        assert_eq!(person.text().contains("a new terminal db, on this machine"), is_new);
+    }
+}

@@ -101,7 +101,8 @@ impl Person<'_> {
                         .map(|step| (step.id, Decision::Run { confirmed: false }))
                         .collect());
                 }
-                "j" | "reject" => break Decision::Reject { note: None },
+                "j" | "reject" | "n" | "no" => break Decision::Reject { note: None },
+                "y" | "yes" => print(b"Type r to run it.\n")?,
                 _ => {}
             }
         };

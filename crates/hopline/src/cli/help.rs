@@ -7,7 +7,10 @@ use clap::error::ErrorKind;
 use clap::{Command, CommandFactory};
 use hopline_workspace::Error;
 
-use super::{Arguments, print};
+use super::{Arguments, note, print};
+
+/// Commands that have few of the options of the utility whose name they bear.
+const NAMESAKES: [&str; 4] = ["find", "grep", "ls", "stat"];
 
 /// The end of a command's help.
 pub fn examples(lines: &[&str]) -> String {
@@ -34,7 +37,11 @@ pub fn misuse(error: &clap::Error, arguments: &[OsString]) -> Error {
         cause.retain(|line| !line.starts_with("tip: to pass"));
         cause.push("(quote the whole command, as one argument)");
     }
-    let cause = cause.join(" ").replace(" tip: ", "; ");
+    let mut cause = cause.join(" ").replace(" tip: ", "; ");
+    if error.kind() == ErrorKind::UnknownArgument && NAMESAKES.contains(&command.get_name()) {
+        cause +=
+            &format!("; for the host's own {0}, use `hopline exec '{0} …'`", command.get_name());
+    }
     Error::new("usage", format!("{}; see `{name} --help`", cause.trim_start_matches("error: ")))
 }
 
@@ -52,7 +59,9 @@ pub fn manual(folder: Option<&Path>) -> Result<(), Error> {
     };
     std::fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(command, folder))
-        .map_err(|error| Error::at(folder, error))
+        .map_err(|error| Error::at(folder, error))?;
+    note(&format!("wrote the manual pages into the folder {}", folder.display()));
+    Ok(())
 }
 
 #[cfg(test)]
@@ -98,6 +107,7 @@ mod tests {
             "unexpected argument '-l' found (quote the whole command, as one argument); \
              see `hopline job start --help`"
         );
+        assert!(complaint("hopline grep -c x").contains("use `hopline exec 'grep …'`"));
         assert!(complaint("hopline read").ends_with("<PATH>; see `hopline read --help`"));
     }
 }

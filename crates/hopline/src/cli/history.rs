@@ -23,7 +23,7 @@ pub struct History {
     #[command(flatten)]
     filter: Filter,
     /// Only the newest N
-    #[arg(long, value_name = "N", default_value_t = MOST_ENTRIES)]
+    #[arg(short = 'n', long, value_name = "N", default_value_t = MOST_ENTRIES)]
     limit: usize,
     /// However many there are
     #[arg(long, conflicts_with = "limit")]

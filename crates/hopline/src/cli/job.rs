@@ -38,7 +38,7 @@ pub enum Verb {
         pin: Pin,
     },
     /// List this user's jobs on this host, and unfinished ones elsewhere
-    #[command(after_help = examples(&["hopline job list"]))]
+    #[command(after_help = examples(&["hopline job list"]), alias = "ls")]
     List(Pin),
     Logs(Logs),
     /// Wait for a job to end, and exit with its status

@@ -78,7 +78,7 @@ pub enum Verb {
     },
     Wait(Wait),
     /// List the terminals
-    #[command(after_help = examples(&["hopline term list"]))]
+    #[command(after_help = examples(&["hopline term list"]), alias = "ls")]
     List,
     /// End a terminal and everything that runs in it
     #[command(after_help = examples(&["hopline term stop py"]))]

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::console::{self, RawMode};
 use super::help::examples;
 use super::tail::Tail;
-use super::{Cli, Pin, print, print_json, server, status};
+use super::{Cli, Pin, note, print, print_json, server, status};
 use crate::client::{Exchange, Received, Sender};
 use crate::ops::Operation;
 use crate::ops::terminal::{self as ops, Gesture};
@@ -59,9 +59,11 @@ pub async fn attach(cli: &Cli) -> Result<u8, Error> {
     });
     let exited = exited.await.inspect_err(|_| _ = shown.then(|| print(RESET_MODES)))?;
     drop(raw);
-    if exited.exit_code.is_none() {
-        print(format!("\n[detached from {}]\n", cli.terminal).as_bytes())?;
-    }
+    let farewell = match exited.exit_code {
+        None => format!("\n[detached from {}]\n", cli.terminal),
+        Some(_) => format!("\n[terminal {} has ended]\n", cli.terminal),
+    };
+    print(farewell.as_bytes())?;
     server::note_other_version(cli).await;
     Ok(exited.exit_code.unwrap_or_default())
 }
@@ -81,6 +83,16 @@ pub struct Run {
 
 impl Run {
     pub(super) async fn run(self, cli: &Cli) -> Result<u8, Error> {
+        // A mistyped name would otherwise pass for the terminal that was meant.
+        if cli.terminal_was_picked && io::stderr().is_terminal() {
+            let status = cli.call(&ops::GetStatus { terminal: cli.terminal.clone() }).await;
+            if status.is_err_and(|error| error.code == Error::NOT_FOUND) {
+                note(&format!(
+                    "starting a new terminal {}, on this machine",
+                    printable(&cli.terminal)
+                ));
+            }
+        }
         let run = ops::Run {
             target: cli.target(&self.pin),
             line: self.line.into(),
