@@ -73,6 +73,9 @@ fn a_long_output_is_read_by_page_while_it_runs() {
     assert_eq!([&page["next_offset"], &page["total_lines"]], [12001, 12001]);
     assert_eq!(page["running"], true);
     assert_eq!(show(&hopline, "1 | wc -l").ok(), "12001");
+    assert_eq!(show(&hopline, "1 --tail 2").ok(), format!("{:0100}\nend", 12000));
+    assert_eq!(show(&hopline, "1 --tail 99999 | wc -l").ok(), "12001");
+    assert_eq!(show(&hopline, "1 --tail 0").ok(), "");
     assert_eq!(show(&hopline, "1 --offset 2 --limit 11000 | wc -l").ok(), "11000");
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory};
 use hopline_workspace::Error;
 
@@ -11,6 +11,17 @@ use super::{Arguments, note, print};
 
 /// Commands that have few of the options of the utility whose name they bear.
 const NAMESAKES: [&str; 4] = ["find", "grep", "ls", "stat"];
+
+/// Commands that people guess, and what does their work.
+const GUESSES: [(&str, &str); 7] = [
+    ("attach", "`hopline` alone attaches, and `hopline -t NAME` to another terminal"),
+    ("config", "`hopline doctor` names the config file and checks it"),
+    ("list", "`hopline term list` lists the terminals"),
+    ("mount", "a remote workspace is always mounted, and `hopline path` prints where"),
+    ("ssh", "run `hopline`, and type `ssh` there"),
+    ("tail", "use `hopline read --tail N`, or `tail -f` under `hopline path`"),
+    ("version", "use `hopline --version`"),
+];
 
 /// The end of a command's help.
 pub fn examples(lines: &[&str]) -> String {
@@ -31,6 +42,12 @@ pub fn misuse(error: &clap::Error, arguments: &[OsString]) -> Error {
         if let Some(verb) = command.find_subcommand(argument) {
             (command, name) = (verb, format!("{name} {}", verb.get_name()));
         }
+    }
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
+        && let Some((_, way)) = GUESSES.iter().find(|(guess, _)| guess == word)
+        && name == root.get_name()
+    {
+        return Error::new("usage", format!("there is no command '{word}'; {way}"));
     }
     // clap would suggest `--`, which does not help with `hopline exec ls -l`.
     if error.kind() == ErrorKind::UnknownArgument && takes_shell_text(command) {
@@ -108,6 +125,8 @@ mod tests {
              see `hopline job start --help`"
         );
         assert!(complaint("hopline grep -c x").contains("use `hopline exec 'grep …'`"));
+        assert!(complaint("hopline attach").contains("`hopline` alone attaches"));
+        assert!(complaint("hopline job attach").ends_with("see `hopline job --help`"));
         assert!(complaint("hopline read").ends_with("<PATH>; see `hopline read --help`"));
     }
 }

@@ -68,8 +68,11 @@ enum Verb {
         /// Print at most this many lines
         #[arg(long, value_name = "N")]
         limit: Option<u64>,
+        /// Print the last lines
+        #[arg(long, value_name = "N", conflicts_with_all = ["offset", "limit"])]
+        tail: Option<u64>,
         /// Print the exact bytes instead, escape sequences and all
-        #[arg(long, conflicts_with_all = ["offset", "limit"])]
+        #[arg(long, conflicts_with_all = ["offset", "limit", "tail"])]
         raw: bool,
     },
     /// Erase commands and their output, whichever terminal they ran in
@@ -98,6 +101,11 @@ impl History {
                 list(cli, self.filter.into(), if self.all { usize::MAX } else { self.limit }).await
             }
             Some(Verb::Show { index, raw: true, .. }) => show_raw(cli, index).await,
+            Some(Verb::Show { index, tail: Some(count), .. }) => {
+                let first = cli.call(&ops::Show { index, offset: None, limit: Some(1) }).await?;
+                let offset = Some(first.total_lines.saturating_sub(count) + 1);
+                show(cli, ops::Show { index, offset, limit: Some(count) }).await
+            }
             Some(Verb::Show { index, offset, limit, .. }) => {
                 show(cli, ops::Show { index, offset, limit }).await
             }
