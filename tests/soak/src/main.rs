@@ -87,6 +87,7 @@ impl Soak {
         let mut people: Vec<_> = (0..terminals + terminals.div_ceil(10))
             .map(|number| Person::new(self, number, number >= terminals, &mut random))
             .collect();
+        people[..terminals as usize].iter().for_each(Person::fill_buffers);
         let at_rest = Baseline::take(&HOSTS);
         let daemon = self.measured.daemon().expect("a running daemon");
 
