@@ -31,7 +31,7 @@ pub struct Options {
     rows: Vec<String>,
     #[arg(long)]
     list: bool,
-    #[arg(long, value_delimiter = ',', default_value = "40,0")]
+    #[arg(long, value_delimiter = ',', default_value = "40,0,150")]
     delay: Vec<u64>,
     #[arg(long, value_delimiter = ',')]
     depth: Vec<Depth>,

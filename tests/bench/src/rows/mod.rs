@@ -5,6 +5,7 @@ mod copy;
 mod mount;
 mod route;
 mod shell;
+mod supervision;
 mod terminal;
 mod tools;
 mod work;
@@ -15,7 +16,7 @@ use crate::place::Place;
 
 pub fn all() -> impl Iterator<Item = &'static Row> {
     let tables = [route::ROWS, tools::ROWS, copy::ROWS, shell::ROWS, agents::ROWS];
-    tables.into_iter().chain([mount::ROWS, terminal::ROWS]).flatten()
+    tables.into_iter().chain([supervision::ROWS, mount::ROWS, terminal::ROWS]).flatten()
 }
 
 pub struct Row {

@@ -53,7 +53,7 @@ fn run(place: &Place) -> Figures {
     Figures::new(ours.with_peak(daemon_peak(&hopline)), peers)
 }
 
-fn preserve_jobs(place: &Place) -> Undo {
+pub fn preserve_jobs(place: &Place) -> Undo {
     place.host.preserve(&format!("/var/tmp/hopline-jobs-{}", place.remote("id -u")))
 }
 
