@@ -18,7 +18,7 @@ const SIZES: &[&str] = &["COLUMNS", "LINES"];
 
 /// The variables in lower case that programs read, and those of zsh and fish.
 static HEEDED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern("_proxy$|^npm_|^(|cd|f|man|module_)path$|^(prompt|histchars)$|_functions$|^fish_")
+    pattern("_proxy$|^npm_|^(|cd|f|mail|man|module_)path$|^(prompt|histchars)$|_functions$|^fish_")
 });
 /// A format that takes only text: zsh evaluates what is given for a number, and `%n` assigns.
 static TEXT_FORMAT: LazyLock<Regex> =
