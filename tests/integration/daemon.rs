@@ -100,3 +100,15 @@ fn a_status_does_not_ask_the_name_service() {
         .change("sed -i s/^dev:/renamed:/ /etc/passwd", "sed -i s/^renamed:/dev:/ /etc/passwd");
     assert_eq!(hopline.status()["active"]["user"], "dev");
 }
+
+#[test]
+fn completions_and_man_pages_need_no_daemon() {
+    let hopline = Hopline::new();
+    let complete = "hopline completions fish | source; complete -C 'hopline reco'";
+    assert!(hopline.sh(&format!("fish -c {}", quote(complete))).ok().starts_with("reconnect"));
+    hopline.sh("hopline completions bash | bash -n && hopline completions zsh | zsh -n").ok();
+    hopline
+        .sh("mkdir man; hopline man man; grep -q '^.TH' man/hopline.1 man/hopline-job-start.1")
+        .ok();
+    assert_eq!(hopline.daemon(), None);
+}

@@ -10,8 +10,10 @@ fn a_monitor_fires_on_a_question_whose_line_never_ends() {
     let mut mcp = Mcp::start(&hopline);
     let start = json!({"command": "printf 'Go on? [%s] ' y/N; read answer", "mode": "dispatch"});
     let id = id_in(&mcp.ok("terminal_start", start), "live-");
-    mcp.ok("monitor_start", json!({"terminal": id, "triggers": [{"literal": "[y/N]"}]}));
-    assert_holds(&mcp.news("has fired"), "> Go on? [y/N]");
+    let started =
+        mcp.ok("monitor_start", json!({"terminal": id, "triggers": [{"literal": "[y/N]"}]}));
+    let news = if started.contains("has fired") { started } else { mcp.news("has fired") };
+    assert_holds(&news, "> Go on? [y/N]");
 }
 
 #[test]

@@ -153,8 +153,9 @@ fn a_master_that_hangs_up_on_an_order_leads_to_no_login_elsewhere() {
     let rude = std::os::unix::net::UnixListener::bind(hopline.cwd().join("rude")).unwrap();
     std::thread::spawn(move || rude.incoming().for_each(drop));
 
-    hopline.run("exit");
-    assert_eq!(hopline.sh("ls").ok(), "master\nrude");
+    // Not `run`: without its socket, the link may count as lost by now.
+    hopline.call(&["term", "write", "main", r"exit\n"]).ok();
+    wait_until("the socket's folder is gone", || hopline.sh("ls").ok() == "master\nrude");
     assert!(!bystander.log().contains("Connection from"), "{}", bystander.log());
     hopline.sh("ssh -S master -O exit bastion");
 }
