@@ -107,6 +107,7 @@ fn a_target_that_was_meant_for_another_machine_is_refused() {
     for target in ["~/", "~/logs/", "$PWD", "$PWD/log"] {
         place.sh(&format!("hopline cp log {target}")).refused("write file:///");
     }
+    place.sh("echo x | hopline write ~/x").refused("write file:///");
     assert_eq!(place.refusal(&["cp", "log", "bastion:/tmp/"]), "invalid_path");
     assert_eq!(place.there(&format!("ls; ls -d {here} 2>/dev/null || :")), "log\nsmall");
 

@@ -108,6 +108,7 @@ pub struct Write {
 
 impl Write {
     pub(super) async fn run(self, cli: &Cli) -> Result<u8, Error> {
+        slips::check_target(cli, &self.pin, &self.path).await?;
         let subject = subject(cli, &self.pin, self.path);
         let write = ops::Write {
             subject,

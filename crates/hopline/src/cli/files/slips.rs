@@ -1,6 +1,6 @@
-//! Targets of `cp` that were meant for another machine than the one that they name.
+//! Targets of `cp` and `write` that were meant for another machine than the one that they name.
 //!
-//! `cp` makes missing folders, so such a copy would succeed, in the wrong place.
+//! Both make missing folders, so they would succeed, in the wrong place.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,7 @@ pub async fn check_target(cli: &Cli, pin: &Pin, to: &OsStr) -> Result<(), Error>
             stat(Path::new("/")).await?;
             let message = format!(
                 "{} is a folder on this machine and not in the Active Workspace, so nothing was \
-                 copied; for this machine write file://{shown}, and for the home there a quoted '~'",
+                 written; for this machine write file://{shown}, and for the home there a quoted '~'",
                 printable(folder.as_os_str().as_encoded_bytes())
             );
             return Err(Error::new(CODE, message));
