@@ -50,7 +50,7 @@ fn git_status(place: &Place) -> Figures {
 
 fn large_read(place: &Place) -> Figures {
     let figures = reading(place, Load::Bulk, "bulk", "cat bulk | cksum", "");
-    // What one new connection can carry, with no file system and no login in the way.
+    // The same bytes on a connection that is as new, with no file system in the way.
     let bare = |_| {
         let master = place.master();
         let script = format!("{} cat bulk | cksum", master.prefix());
